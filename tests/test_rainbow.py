@@ -24,7 +24,7 @@ from secateur.training.rainbow import run
 from secateur.training.rainbow.arcade import Arcade
 from secateur.training.rainbow.learner import Learner, Step, project
 from secateur.training.rainbow.network import Network, Target
-from secateur.training.rainbow.parameters import Adam, Noise, Parameter
+from secateur.training.rainbow.parameters import Noise, Parameter, adam_at
 from secateur.training.rainbow.replay import Replay
 from secateur.training.rainbow.settings import PRESETS, Settings
 from secateur.training.rainbow.tiles import Scaling, Stacker, tiled
@@ -127,20 +127,19 @@ def test_a_million_steps_fit_in_8_gib():
 def test_noisy_weights_learn_as_under_autograd_and_torchs_adam(fused, dtype):
     random = np.random.default_rng(0)
     start, x = random.normal(size=(5, 37)), torch.tensor(random.normal(size=(5, 37))).to(dtype)
-    noises = [Noise(*(np.float32(random.normal(size=n)) for n in (5, 37))) for _ in range(9)]
+    noises = [Noise(*torch.tensor(random.normal(size=42)).float().split([5, 37])) for _ in range(9)]
     mean, spread = torch.tensor(start, requires_grad=True), torch.full((5, 37), 0.3).double()
     adam = torch.optim.Adam([mean, spread.requires_grad_()], 0.01, eps=0.1)
     ours = Parameter(start, 0.3, dtype, "cpu")
     ours.fused = fused
     ours.draw(noises[0])
     for step, noise in enumerate(noises[:-1], 1):
-        weights = mean + spread * torch.tensor(np.outer(*noise))
+        weights = mean + spread * torch.outer(*noise)
         assert torch.allclose(ours.drawn.double(), weights, torch.finfo(dtype).eps, 1e-5)
         adam.zero_grad()
-        for each in (weights, ours.drawn):
-            (each * x * (-2) ** (step % 3)).sum().backward()
+        (weights * (gradient := x * (-2) ** (step % 3))).sum().backward()
         adam.step()
-        ours.learn(Adam.at(step, 0.01, 0.1), noises[step])
+        ours.learn(gradient, adam_at(step, 0.01, 0.1), noises[step])
     assert torch.allclose(ours.state[0].double(), torch.stack([mean, spread]), atol=1e-5)
 
 
@@ -158,32 +157,27 @@ FRAMES = np.random.default_rng(0).integers(0, 256, (3, 4, 84, 84), np.uint8)
 
 def test_the_noise_is_factorised_gaussian_and_starts_at_the_published_size():
     network, _ = network_and_images(PRESETS["paper"], FRAMES)
-    convolution, hidden = network.layers[0], network.layers[3]
-    weight, bias = hidden.noise(np.random.default_rng(0))
+    hidden, noises = network.layers[3], network.shared_out(network.noise(np.random.default_rng(0)))
+    weight, bias = noises[6:8]
     normal = np.random.default_rng(0).standard_normal(512 + 3136, np.float32)
-    assert np.append(*weight) == pytest.approx(np.sign(normal) * np.abs(normal) ** 0.5)
-    assert np.array_equal(np.outer(*bias)[0], weight.rows)
+    assert torch.cat(weight).numpy() == pytest.approx(np.sign(normal) * np.abs(normal) ** 0.5)
+    assert torch.equal(torch.outer(*bias)[0], weight.rows)
     assert torch.allclose(hidden.weight.state[0, 1], torch.tensor(0.5 / 3136**0.5))
-    assert not np.outer(*convolution.noise(np.random.default_rng(0))[0]).any()
+    assert not any(torch.outer(*noise).any() for noise in noises[:6])
 
 
-def test_the_target_equals_a_network_with_its_noise_drawn_in_full(monkeypatch):
+def test_the_target_equals_a_network_with_its_noise_drawn_in_full():
     network, images = network_and_images(TINY, FRAMES)
-    noises = {
-        id(layer): layer.noise(np.random.default_rng(k)) for k, layer in enumerate(network.layers)
-    }
-    monkeypatch.setattr(type(network.layers[0]), "noise", lambda layer, _: noises[id(layer)])
-    for parameter, noise in network.noise(None):
-        parameter.draw(noise)
-    assert torch.allclose(Target(network).logits(images, None), network.logits(images), atol=1e-5)
+    network.draw(noise := network.noise(np.random.default_rng(0)))
+    assert torch.allclose(Target(network).logits(images, noise), network.logits(images), atol=1e-5)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_saved_network_scores_as_the_trained_one_does_without_noise(preset):
     network, images = network_and_images(PRESETS[preset], FRAMES)
-    for parameter, noise in network.noise(np.random.default_rng(0)):
+    for parameter in network.parameters():
         parameter.state[0, 0] *= 3  # So that the input matters.
-        parameter.draw(Noise(0 * noise.rows, noise.columns))
+    network.draw(0 * network.noise(np.random.default_rng(0)))
     policy = PixelPolicy(network.without_noise(SCALING), PONG, "gymnasium", {})
     expected = (network.logits(images).softmax(2) @ network.support).detach().numpy()
     assert onnx_network.of_policy(policy).scores(FRAMES) == pytest.approx(expected, abs=1e-3)
@@ -218,12 +212,30 @@ class Catch:
         return Step(rewards, over, over)
 
 
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@needs_gpu
+def test_a_gpu_learns_the_weights_that_a_cpu_does(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    options = replace(TINY, convolutions=((32, 6, 3),), learning_rate=0.002, environments=8)
+    cpu, gpu = (Learner(options, Catch(), 200, 0, "float32", device) for device in ("cpu", "cuda"))
+    first = [each.state[0].clone() for each in cpu.network.parameters()]
+    while cpu.updates < 20:
+        cpu.advance()
+        gpu.advance()
+    for start, *ends in zip(first, cpu.network.parameters(), gpu.network.parameters(), strict=True):
+        expected, found = (end.state[0].cpu() - start for end in ends)
+        assert (found - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_the_learner_solves_a_small_task(precision):
+def test_the_learner_solves_a_small_task(precision, device):
     options = replace(TINY, convolutions=((32, 6, 3),), hidden=32, learning_rate=0.002)
     options = replace(options, atoms=11, noise=1.0, steps_before_learning=1000)
     options = replace(options, largest_value=2, capacity=5000, steps_per_target=200, environments=8)
-    learner = Learner(options, world := Catch(), 6400, 0, precision, "cpu")
+    learner = Learner(options, world := Catch(), 6400, 0, precision, device)
     while learner.steps < 6400:
         learner.advance()
     assert np.mean(world.results[:100]) < 0
@@ -306,3 +318,13 @@ assert "torch" not in sys.modules"""
 def test_bad_input_is_refused_before_training(target, options, message):
     with pytest.raises(InputError, match=message):
         secateur.train(target, **{"algo": "rainbow"} | options)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_emulators_in_processes_of_their_own_play_the_same_games():
+    here, apart = (Arcade(Game("ALE/Breakout-v5", 0.25, 0, 40), 2, each) for each in (False, True))
+    for actions in np.random.default_rng(0).integers(0, 4, (100, 2)):
+        assert np.array_equal(here.step(actions), apart.step(actions))
+        assert np.array_equal(here.frames, apart.frames)
+    assert len(here.curve) == 4
+    assert here.state() == apart.state()

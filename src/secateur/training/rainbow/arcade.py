@@ -1,17 +1,15 @@
 """An Atari game as Rainbow's world: rewards are clipped to [-1, 1], and a lost life is terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from secateur.arrays import Ints
-from secateur.environments.atari import Episode, Game
-from secateur.policies.pixels.stacks import grey_frame
+from secateur.environments.atari import Game
+from secateur.training.rainbow.consoles import Console, Order, forked_console
 from secateur.training.rainbow.learner import Step
 
-PREPROCESSING = "gymnasium"
-_SIZE = (84, 84)
 _FIRST_EPISODE = 30_000_000  # Far from the numbers, and so the seeds, that `explain` plays.
 
 
@@ -24,40 +22,40 @@ class Finish(NamedTuple):
 
 
 class Arcade:
-    def __init__(self, game: Game, environments: int) -> None:
-        self._game, self.actions, self._steps = game, len(game.actions), 0
-        self.curve: list[Finish] = []
-        self._episodes = [Episode(game, _FIRST_EPISODE + k, False) for k in range(environments)]
-        self._look()
+    def __init__(self, game: Game, environments: int, forked: bool = False) -> None:
+        self.actions = len(game.actions)
+        self._consoles = [
+            (forked_console if forked else Console)(game) for _ in range(environments)
+        ]
+        episodes = [(_FIRST_EPISODE + k, ()) for k in range(environments)]
+        self.restore({"steps": 0, "curve": [], "episodes": episodes})
 
     def step(self, actions: Ints) -> Step:
-        result = Step(np.zeros(len(actions), np.float32), *np.zeros((2, len(actions)), bool))
+        before = [answer.score for answer in self._answers]
+        self._play(Order([int(action)]) for action in actions)
+        _, scores, terminal, over = map(np.array, zip(*self._answers, strict=True))
         self._steps += len(actions)
-        for k, episode in enumerate(self._episodes):
-            score = episode.score
-            episode.step(int(actions[k]))
-            result.rewards[k] = min(max(episode.score - score, -1), 1)
-            result.terminal[k] = episode.lost_life or episode.finished
-            if episode.over:
-                result.first[k], number = True, _FIRST_EPISODE + len(actions) + len(self.curve)
-                self.curve.append(Finish(self._steps, episode.score, episode.steps))
-                self._episodes[k] = Episode(self._game, number, False)
-        self._look()
-        return result
+        for k, (_, chosen) in enumerate(self._episodes):
+            chosen.append(int(actions[k]))
+            if over[k]:
+                number = _FIRST_EPISODE + len(actions) + len(self.curve)
+                self.curve.append(Finish(self._steps, int(scores[k]), len(chosen)))
+                self._consoles[k].send(Order([], number))
+                self._episodes[k], self._answers[k] = (number, []), self._consoles[k].recv()
+                self.frames[k] = self._answers[k].frame
+        return Step(np.clip(scores - before, -1, 1).astype(np.float32), terminal, over)
 
     def state(self) -> dict[str, Any]:
-        episodes = [(episode.number, episode.chosen) for episode in self._episodes]
-        return {"steps": self._steps, "curve": self.curve, "episodes": episodes}
+        return {"steps": self._steps, "curve": self.curve, "episodes": self._episodes}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """The emulator is deterministic, so an episode is restored by playing its actions."""
         self._steps, self.curve = state["steps"], [Finish(*each) for each in state["curve"]]
-        for k, (number, chosen) in enumerate(state["episodes"]):
-            self._episodes[k] = Episode(self._game, number, False)
-            for action in chosen:
-                self._episodes[k].step(action)
-        self._look()
+        self._episodes = [(number, list(chosen)) for number, chosen in state["episodes"]]
+        self._play(Order(chosen, number) for number, chosen in self._episodes)
 
-    def _look(self) -> None:
-        greys = [grey_frame(each.screens, PREPROCESSING, _SIZE) for each in self._episodes]
-        self.frames = np.stack(greys)
+    def _play(self, orders: Iterable[Order]) -> None:
+        for console, order in zip(self._consoles, orders, strict=True):
+            console.send(order)
+        self._answers = [console.recv() for console in self._consoles]
+        self.frames = np.stack([answer.frame for answer in self._answers])

@@ -10,7 +10,8 @@ from torch import Tensor
 from secateur.arrays import Array, Bools, Floats, Ints
 from secateur.errors import InputError
 from secateur.training.rainbow.network import Network, Target
-from secateur.training.rainbow.parameters import Adam
+from secateur.training.rainbow.parameters import adam_at
+from secateur.training.rainbow.recording import on_device
 from secateur.training.rainbow.replay import Replay
 from secateur.training.rainbow.settings import Settings
 from secateur.training.rainbow.tiles import Scaling, Stacker, tiled
@@ -49,6 +50,8 @@ class Learner:
             self.scaling = Scaling(float(np.median(world.frames)), settings.contrast)
         self._images = Stacker(frames.reshape(-1, *frames.shape[2:]), self.scaling, dtype, device)
         self.target, self.updates = Target(self.network), 0
+        self._act = on_device(self.network.greedy, device)
+        self._learn = on_device(self._descend, device)
         self.draw()
 
     @property
@@ -58,7 +61,7 @@ class Learner:
     def advance(self) -> None:
         """Step every environment once, and make the updates that are then due."""
         settings, before = self.settings, self.steps
-        actions = self.network.greedy(self._images(self.replay.current())).cpu().numpy()
+        actions = self._act(self._images(self.replay.current())).numpy()
         rewards, terminal, first = self._world.step(actions)
         self.replay.add(actions, rewards, terminal, tiled(self._world.frames, self._side), first)
         due = (self.steps - settings.steps_before_learning) // settings.steps_per_update
@@ -67,38 +70,58 @@ class Learner:
         if not self.updates:
             self.draw()
         if self.steps // settings.steps_per_target > before // settings.steps_per_target:
-            self.target = Target(self.network)
+            self.target.catch_up()
 
     def draw(self) -> None:
         """The noise that belongs to this point of training."""
-        for parameter, noise in self.network.noise(self._noise_source()):
-            parameter.draw(noise)
+        self.network.draw(self._noise())
 
     def _update(self) -> None:
-        settings, network = self.settings, self.network
+        settings = self.settings
         random, done = self._random(_SAMPLES, self.updates), min(self.steps / self.total_steps, 1)
         schedule = settings.at(done)
         batch = self.replay.sample(schedule.correction, schedule.multi_step, random)
-        tensors = (torch.from_numpy(part).to(network.support.device) for part in batch[2:])
-        actions, returns, discounts, weights = tensors
-        samples, after = torch.arange(len(actions)), self._images(batch.after)
-        # Double Q-learning: this network picks the next action, and the target values it.
-        future = self.target.logits(after, random)[samples, network.greedy(after)].softmax(1)
-        wanted = project(future, returns, discounts, network.support)
-        predicted = network.logits(self._images(batch.stacks))[samples, actions].log_softmax(1)
-        losses = (torch.xlogy(wanted, wanted) - wanted * predicted).sum(1)
-        torch.autograd.backward((weights * losses).mean())
-        if not np.isfinite(divergences := losses.numpy(force=True)).all():
+        self.updates += 1
+        divergences = self._learn(
+            self._images(np.concatenate([batch.stacks, batch.after])),
+            *map(torch.from_numpy, batch[2:]),
+            self.network.noise(random),
+            self._noise(),
+            adam_at(self.updates, schedule.learning_rate, settings.adam_epsilon),
+        ).numpy()
+        if not np.isfinite(divergences).all():
             raise InputError(f"training diverged at step {self.steps:,}. Lower --learning-rate.")
         self.replay.prioritise(batch.stacks[:, -1].copy(), divergences)
-        self.updates += 1
-        adam = Adam.at(self.updates, schedule.learning_rate, settings.adam_epsilon)
-        for parameter, noise in network.noise(self._noise_source()):
-            parameter.learn(adam, noise)
 
-    def _noise_source(self) -> np.random.Generator:
+    def _descend(
+        self,
+        images: Tensor,
+        actions: Tensor,
+        returns: Tensor,
+        discounts: Tensor,
+        weights: Tensor,
+        target_noise: Tensor,
+        next_noise: Tensor,
+        adam: Tensor,
+    ) -> Tensor:
+        """Take one step down the loss, and give that of each sample."""
+        network, (before, after) = self.network, images.chunk(2)
+        samples, parameters = torch.arange(len(actions), device=images.device), network.parameters()
+        # Double Q-learning: this network picks the next action, and the target values it.
+        future = self.target.logits(after, target_noise)[samples, network.greedy(after)].softmax(1)
+        wanted = project(future, returns, discounts, network.support)
+        predicted = torch.take_along_dim(network.logits(before), actions[:, None, None], 1)[:, 0]
+        losses = (torch.xlogy(wanted, wanted) - wanted * predicted.log_softmax(1)).sum(1)
+        gradients = torch.autograd.grad((weights * losses).mean(), [p.drawn for p in parameters])
+        noises = network.shared_out(next_noise)
+        for parameter, gradient, noise in zip(parameters, gradients, noises, strict=True):
+            parameter.learn(gradient, adam, noise)
+        return losses.detach()
+
+    def _noise(self) -> Tensor:
         """It changes with each update, and with each step before the first."""
-        return self._random(_ONLINE_NOISE, self.updates, 0 if self.updates else self.steps)
+        purpose = _ONLINE_NOISE, self.updates, 0 if self.updates else self.steps
+        return self.network.noise(self._random(*purpose))
 
     def _random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *purpose])

@@ -4,7 +4,7 @@ The input is a tiled stack of frames. Images have their channels last, and the s
 column for each sample: both are the layouts that a CPU multiplies fastest.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -28,16 +28,6 @@ class Layer(NamedTuple):
     bias: Parameter
     kernel: int = 0
     stride: int = 1
-
-    def noise(self, random: np.random.Generator) -> tuple[Noise, Noise]:
-        """For the weight and for the bias."""
-        outputs, inputs = self.weight.drawn.shape
-        normal = np.zeros(outputs + inputs, np.float32)
-        if not self.kernel:
-            random.standard_normal(out=normal, dtype=np.float32)
-        scaled = np.copysign(np.sqrt(np.abs(normal)), normal)
-        rows, columns = scaled[:outputs], scaled[outputs:]
-        return Noise(rows, columns), Noise(np.ones(1, np.float32), rows)
 
     def apply(self, weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
         if self.kernel:
@@ -81,13 +71,29 @@ class Network:
             self.layers.append(layer(outputs, settings.hidden, torch.float32))
         largest = settings.largest_value
         self.support = torch.linspace(-largest, largest, settings.atoms, device=device)
+        self._sides = [side for layer in self.layers for side in layer.weight.drawn.shape]
+        self._one = torch.ones(1, device=device)
 
     def parameters(self) -> list[Parameter]:
         return [part for layer in self.layers for part in (layer.weight, layer.bias)]
 
-    def noise(self, random: np.random.Generator) -> Iterator[tuple[Parameter, Noise]]:
-        drawn = (noise for layer in self.layers for noise in layer.noise(random))
-        return zip(self.parameters(), drawn, strict=True)
+    def noise(self, random: np.random.Generator) -> Tensor:
+        """One draw for the whole network, on the host: a number for each output and each input."""
+        normal = np.zeros(sum(self._sides), np.float32)
+        quiet = sum(self._sides[: 2 * len(self._settings.convolutions)])
+        random.standard_normal(out=normal[quiet:], dtype=np.float32)
+        return torch.from_numpy(np.copysign(np.sqrt(np.abs(normal)), normal))
+
+    def shared_out(self, noise: Tensor) -> list[Noise]:
+        """Each parameter's part of a draw."""
+        parts = noise.split(self._sides)  # type: ignore[no-untyped-call]
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        return [each for pair in pairs for each in (Noise(*pair), Noise(self._one, pair[0]))]
+
+    def draw(self, noise: Tensor) -> None:
+        parts = self.shared_out(noise.to(self.support.device))
+        for parameter, part in zip(self.parameters(), parts, strict=True):
+            parameter.draw(part)
 
     def logits(self, images: Tensor, functions: Sequence[Function] = ()) -> Tensor:
         """(samples, actions, atoms), by the drawn weights or by other functions for the layers."""
@@ -135,17 +141,20 @@ class Target:
         self._network = network
         self.copies = [p.state[0].to(p.drawn.dtype, copy=True) for p in network.parameters()]
 
-    def logits(self, images: Tensor, random: np.random.Generator) -> Tensor:
-        parts = zip(self._network.layers, self.copies[::2], self.copies[1::2], strict=True)
-        return self._network.logits(images, [partial(_noisy, *each, random) for each in parts])
+    def catch_up(self) -> None:
+        for copy, parameter in zip(self.copies, self._network.parameters(), strict=True):
+            copy.copy_(parameter.state[0])
+
+    def logits(self, images: Tensor, noise: Tensor) -> Tensor:
+        network, weights, biases = self._network, self.copies[::2], self.copies[1::2]
+        parts = zip(network.layers, weights, biases, network.shared_out(noise)[::2], strict=True)
+        return network.logits(images, [partial(_noisy, *each) for each in parts])
 
 
-def _noisy(
-    layer: Layer, weight: Tensor, bias: Tensor, random: np.random.Generator, x: Tensor
-) -> Tensor:
+def _noisy(layer: Layer, weight: Tensor, bias: Tensor, noise: Noise, x: Tensor) -> Tensor:
     """Factorised noise can scale the inputs and outputs, which spares drawing the whole matrix."""
     mean = layer.apply(weight[0], bias[0], x)
     if layer.kernel:
         return mean
-    rows, columns = (torch.from_numpy(part).to(weight)[:, None] for part in layer.noise(random)[0])
+    rows, columns = (part.to(weight)[:, None] for part in noise)
     return mean.addcmul_(rows, layer.apply(weight[1], bias[1], x * columns))

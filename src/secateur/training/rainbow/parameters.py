@@ -5,7 +5,7 @@ mean and the spread. On a CPU, moving these through memory costs as much as the 
 kernel takes both Adam steps and draws the next weights in a single pass.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,59 +25,49 @@ F = np.float32
 class Noise(NamedTuple):
     """Factorised: the noise of a weight is that of its row times that of its column."""
 
-    rows: Floats
-    columns: Floats
+    rows: Tensor
+    columns: Tensor
 
 
-class Adam(NamedTuple):
+def adam_at(step: int, rate: float, epsilon: float) -> Tensor:
     """One step's rate and epsilon, with the bias corrections folded in."""
-
-    rate: float
-    epsilon: float
-
-    @classmethod
-    def at(cls, step: int, rate: float, epsilon: float) -> "Adam":
-        correction = (1 - _BETA2**step) ** 0.5
-        return cls(rate * correction / (1 - _BETA1**step), epsilon * correction)
+    correction = (1 - _BETA2**step) ** 0.5
+    return torch.tensor([rate * correction / (1 - _BETA1**step), epsilon * correction])
 
 
 class Parameter:
     """A matrix. `state` is (3, 2, rows, columns): the MEAN and SPREAD, and their two moments."""
 
-    noise: Noise
-
     def __init__(self, mean: Floats, spread: float, dtype: torch.dtype, device: str) -> None:
         self.state = torch.zeros((3, 2, *mean.shape), device=device)
         self.state[0, MEAN], self.state[0, SPREAD] = torch.from_numpy(mean), spread
         self.drawn = torch.zeros(mean.shape, dtype=dtype, device=device, requires_grad=True)
+        self.noise = Noise(*(torch.zeros(size, device=device) for size in mean.shape))
         self.fused = device == "cpu"
 
     def draw(self, noise: Noise) -> None:
-        self.noise, (mean, spread) = noise, self.state[0]
-        self.drawn.detach().copy_(torch.addcmul(mean, spread, self._matrix(noise)))
+        mean, spread = self.state[0]
+        torch.addcmul(mean, spread, torch.outer(*noise), out=self.drawn.detach())
+        self._keep(noise)
 
-    def learn(self, adam: Adam, noise: Noise) -> None:
+    def learn(self, gradient: Tensor, adam: Tensor, noise: Noise) -> None:
         """Step along the gradient of the drawn weights, then draw with new noise."""
-        gradient, self.drawn.grad = self.drawn.grad, None
-        assert gradient is not None
         if self.fused:
-            weights = (
-                self.state.numpy(),
-                bits_of(gradient.contiguous()),
-                bits_of(self.drawn.detach()),
-            )
-            _learn(*weights, *self.noise, *noise, F(adam.rate), F(adam.epsilon))
-            self.noise = noise
+            weights = bits_of(gradient.contiguous()), bits_of(self.drawn.detach())
+            numbers: list[Any] = [part.numpy() for part in (*self.noise, *noise)]
+            _learn(self.state.numpy(), *weights, *numbers, *adam.numpy())
+            self._keep(noise)
             return
-        values, first, second = self.state
-        gradients = torch.stack([gradient.float(), gradient * self._matrix(self.noise)])
+        (values, first, second), (rate, epsilon) = self.state, adam
+        gradients = torch.stack([gradient.float(), gradient * torch.outer(*self.noise)])
         first.lerp_(gradients, 1 - _BETA1)
         second.lerp_(gradients.square_(), 1 - _BETA2)
-        values.addcdiv_(first, second.sqrt().add_(adam.epsilon), value=-adam.rate)
+        values.addcdiv_(first * rate, second.sqrt().add_(epsilon), value=-1)
         self.draw(noise)
 
-    def _matrix(self, noise: Noise) -> Tensor:
-        return torch.outer(*(torch.as_tensor(part, device=self.state.device) for part in noise))
+    def _keep(self, noise: Noise) -> None:
+        for kept, part in zip(self.noise, noise, strict=True):
+            kept.copy_(part)
 
 
 @inner

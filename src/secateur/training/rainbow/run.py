@@ -11,8 +11,9 @@ from secateur.checking.results import FORMAT_VERSION
 from secateur.environments.atari import Game
 from secateur.policies.pixels.duelling import PixelPolicy
 from secateur.progress import progress
-from secateur.training.rainbow.arcade import PREPROCESSING, Arcade, Finish
+from secateur.training.rainbow.arcade import Arcade, Finish
 from secateur.training.rainbow.checkpoint import Checkpoint
+from secateur.training.rainbow.consoles import PREPROCESSING
 from secateur.training.rainbow.learner import Learner
 from secateur.training.rainbow.settings import Settings
 
@@ -29,7 +30,8 @@ class Run:
     device: str
 
     def start(self) -> tuple[Learner, Arcade]:
-        arcade = Arcade(self.game, self.settings.environments)
+        # Where the learner is on the CPU, it needs the cores more than the emulators do.
+        arcade = Arcade(self.game, self.settings.environments, forked=self.device != "cpu")
         setting = (self.steps, self.game.seed, self.precision, self.device)
         return Learner(self.settings, arcade, *setting), arcade
 
@@ -37,7 +39,7 @@ class Run:
         """Measured on a few seconds of learning."""
         early = replace(self.settings, steps_before_learning=200, capacity=10_000)
         learner, _ = replace(self, settings=early, steps=early.capacity).start()
-        while learner.updates < 2:
+        while learner.updates < 6:
             learner.advance()
         before, start = learner.steps, time.perf_counter()
         while (seconds := time.perf_counter() - start) < 3 or learner.steps == before:

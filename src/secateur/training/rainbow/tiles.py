@@ -29,10 +29,10 @@ class Scaling(NamedTuple):
 
 
 class Stacker:
-    """Makes a network's input. Each call overwrites the last one of its size."""
+    """Makes a network's input, on the host. Each call overwrites the last one of its size."""
 
     def __init__(self, frames: Array, scaling: Scaling, dtype: torch.dtype, device: str) -> None:
-        self._frames, self._dtype, self._device = frames, dtype, device
+        self._frames, self._dtype, self._pinned = frames, dtype, device.startswith("cuda")
         self._scaling = np.float32(scaling.background), np.float32(scaling.contrast / 255)
         self._buffers: dict[int, torch.Tensor] = {}
 
@@ -41,13 +41,13 @@ class Stacker:
         (count, history), (_, down, across, pixels) = stacks.shape, self._frames.shape
         if count not in self._buffers:
             shape = (count, down, across, history * pixels)
-            self._buffers[count] = torch.empty(shape, dtype=self._dtype)
+            self._buffers[count] = torch.empty(shape, dtype=self._dtype, pin_memory=self._pinned)
         images = self._buffers[count]
         frames = self._frames.reshape(len(self._frames), -1)
         _interleave(
             frames, stacks, (0,) * pixels, *self._scaling, bits_of(images).reshape(count, -1)
         )
-        return images.to(self._device).permute(0, 3, 1, 2)
+        return images.permute(0, 3, 1, 2)
 
 
 def untiled_kernel(weights: Floats, side: int) -> Floats:
