@@ -148,7 +148,7 @@ def network_and_images(options, frames):
     stacker = Stacker(
         tiled(frames.reshape(-1, 84, 84), options.convolutions[0][2]), SCALING, torch.float32, "cpu"
     )
-    return network, stacker(np.arange(frames.size // 84**2).reshape(-1, 4))
+    return network, stacker.images(stacker.gather(np.arange(frames.size // 84**2).reshape(-1, 4)))
 
 
 SCALING = Scaling(87, 1.5)
@@ -162,7 +162,7 @@ def test_the_noise_is_factorised_gaussian_and_starts_at_the_published_size():
     normal = np.random.default_rng(0).standard_normal(512 + 3136, np.float32)
     assert torch.cat(weight).numpy() == pytest.approx(np.sign(normal) * np.abs(normal) ** 0.5)
     assert torch.equal(torch.outer(*bias)[0], weight.rows)
-    assert torch.allclose(hidden.weight.state[0, 1], torch.tensor(0.5 / 3136**0.5))
+    assert torch.allclose(hidden.weight.state[0, 1], torch.tensor(0.1 / 3136**0.5))
     assert not any(torch.outer(*noise).any() for noise in noises[:6])
 
 
@@ -184,6 +184,12 @@ def test_the_saved_network_scores_as_the_trained_one_does_without_noise(preset):
     assert len(policy.to_safetensors()) < 15e6
 
 
+def test_another_device_makes_from_bytes_the_images_that_a_cpu_does():
+    frames, stacks = tiled(FRAMES.reshape(-1, 84, 84), 4), np.array([[3, 0, 0, 7], [1, 2, 11, 5]])
+    stackers = (Stacker(frames, SCALING, torch.float32, device) for device in ("cpu", "mps"))
+    assert torch.equal(*(each.images(each.gather(stacks)) for each in stackers))
+
+
 class Catch:
     """A ball falls for four steps, and pays 1 if the paddle is then under it, or else -1."""
 
@@ -202,8 +208,10 @@ class Catch:
         frames[range(8), self.height, self.ball] = frames[range(8), 5, self.paddle] = 255
         return frames
 
-    def step(self, actions):
+    def begin(self, actions):
         self.paddle, self.height = np.clip(self.paddle + actions - 1, 0, 5), self.height + 1
+
+    def finish(self):
         over = np.full(8, self.height == 4)
         rewards = np.where(self.paddle == self.ball, 1, -1) * over
         if over.all():
@@ -245,7 +253,8 @@ def test_the_learner_solves_a_small_task(precision, device):
 def test_in_a_game_rewards_are_clipped_and_each_life_ends_a_return():
     arcade, steps = Arcade(Game("ALE/SpaceInvaders-v5", 0.25, 0, 27_000), 1), []
     while not arcade.curve:
-        steps.append(arcade.step([1]))
+        arcade.begin(np.array([1]))
+        steps.append(arcade.finish())
     rewards, terminal, first = np.squeeze(steps).T
     assert (set(rewards), terminal.sum(), first.sum(), first[-1]) == ({0, 1}, 3, 1, 1)
     assert arcade.curve[0].score >= 5 * rewards.sum()
@@ -324,7 +333,9 @@ def test_bad_input_is_refused_before_training(target, options, message):
 def test_emulators_in_processes_of_their_own_play_the_same_games():
     here, apart = (Arcade(Game("ALE/Breakout-v5", 0.25, 0, 40), 2, each) for each in (False, True))
     for actions in np.random.default_rng(0).integers(0, 4, (100, 2)):
-        assert np.array_equal(here.step(actions), apart.step(actions))
+        here.begin(actions)
+        apart.begin(actions)
+        assert np.array_equal(here.finish(), apart.finish())
         assert np.array_equal(here.frames, apart.frames)
     assert len(here.curve) == 4
     assert here.state() == apart.state()

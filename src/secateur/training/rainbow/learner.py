@@ -33,7 +33,9 @@ class World(Protocol):
     actions: int
     frames: Array
 
-    def step(self, actions: Ints) -> Step: ...
+    def begin(self, actions: Ints) -> None: ...
+
+    def finish(self) -> Step: ...
 
 
 class Learner:
@@ -48,9 +50,9 @@ class Learner:
         frames, self.scaling = self.replay.frames, Scaling()
         if settings.contrast:
             self.scaling = Scaling(float(np.median(world.frames)), settings.contrast)
-        self._images = Stacker(frames.reshape(-1, *frames.shape[2:]), self.scaling, dtype, device)
+        self._stacker = Stacker(frames.reshape(-1, *frames.shape[2:]), self.scaling, dtype, device)
         self.target, self.updates = Target(self.network), 0
-        self._act = on_device(self.network.greedy, device)
+        self._act = on_device(lambda x: self.network.greedy(self._stacker.images(x)), device)
         self._learn = on_device(self._descend, device)
         self.draw()
 
@@ -59,14 +61,14 @@ class Learner:
         return (self.replay.moments - 1) * len(self._world.frames)
 
     def advance(self) -> None:
-        """Step every environment once, and make the updates that are then due."""
+        """Step every environment once, and meanwhile make the updates that are due."""
         settings, before = self.settings, self.steps
-        actions = self._act(self._images(self.replay.current())).numpy()
-        rewards, terminal, first = self._world.step(actions)
-        self.replay.add(actions, rewards, terminal, tiled(self._world.frames, self._side), first)
-        due = (self.steps - settings.steps_before_learning) // settings.steps_per_update
-        while self.updates < due:
+        actions = self._act(self._stacker.gather(self.replay.current())).numpy()
+        self._world.begin(actions)
+        while self.updates < (before - settings.steps_before_learning) // settings.steps_per_update:
             self._update()
+        rewards, terminal, first = self._world.finish()
+        self.replay.add(actions, rewards, terminal, tiled(self._world.frames, self._side), first)
         if not self.updates:
             self.draw()
         if self.steps // settings.steps_per_target > before // settings.steps_per_target:
@@ -83,7 +85,7 @@ class Learner:
         batch = self.replay.sample(schedule.correction, schedule.multi_step, random)
         self.updates += 1
         divergences = self._learn(
-            self._images(np.concatenate([batch.stacks, batch.after])),
+            self._stacker.gather(np.concatenate([batch.stacks, batch.after])),
             *map(torch.from_numpy, batch[2:]),
             self.network.noise(random),
             self._noise(),
@@ -95,7 +97,7 @@ class Learner:
 
     def _descend(
         self,
-        images: Tensor,
+        stacks: Tensor,
         actions: Tensor,
         returns: Tensor,
         discounts: Tensor,
@@ -105,8 +107,8 @@ class Learner:
         adam: Tensor,
     ) -> Tensor:
         """Take one step down the loss, and give that of each sample."""
-        network, (before, after) = self.network, images.chunk(2)
-        samples, parameters = torch.arange(len(actions), device=images.device), network.parameters()
+        network, (before, after) = self.network, self._stacker.images(stacks).chunk(2)
+        samples, parameters = torch.arange(len(actions), device=stacks.device), network.parameters()
         # Double Q-learning: this network picks the next action, and the target values it.
         future = self.target.logits(after, target_noise)[samples, network.greedy(after)].softmax(1)
         wanted = project(future, returns, discounts, network.support)

@@ -76,6 +76,7 @@ def train(
     """Continue the run in `folder`, if there is one. `report` gets the curve now and then."""
     learner, arcade = run.start()
     options = {**asdict(run.game), "steps": run.steps, **asdict(run.settings)}
+    del options["noise"]  # It only sets the first weights.
     checkpoint = Checkpoint(folder, options, learner, arcade) if folder else None
     if checkpoint:
         checkpoint.restore()

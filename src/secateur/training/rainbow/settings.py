@@ -18,6 +18,7 @@ class Schedule(NamedTuple):
 class Settings:
     """The defaults are those of Hessel et al., who have one environment where we step several.
 
+    The `noise` is the one that they advise for noise drawn on a CPU.
     A convolution is (channels, kernel, stride). The first one's stride must divide its kernel.
     With a `contrast`, the learner sees each pixel's difference from the background, that many times
     as large. Small sprites are otherwise too faint for a high learning rate.
@@ -29,7 +30,7 @@ class Settings:
     hidden: int = 512
     atoms: int = 51
     largest_value: float = 10.0
-    noise: float = 0.5
+    noise: float = 0.1
     learning_rate: float = 6.25e-5
     adam_epsilon: float = 1.5e-4
     discount: float = 0.99

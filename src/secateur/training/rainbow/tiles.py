@@ -29,25 +29,40 @@ class Scaling(NamedTuple):
 
 
 class Stacker:
-    """Makes a network's input, on the host. Each call overwrites the last one of its size."""
+    """Makes a network's input in two halves: `gather` on the host, and `images` on the device.
+
+    A CPU does it all in the first, in one pass. Another device is sent bytes, and does the rest.
+    """
 
     def __init__(self, frames: Array, scaling: Scaling, dtype: torch.dtype, device: str) -> None:
-        self._frames, self._dtype, self._pinned = frames, dtype, device.startswith("cuda")
+        self._frames, self._dtype, self._device = frames, dtype, device
         self._scaling = np.float32(scaling.background), np.float32(scaling.contrast / 255)
         self._buffers: dict[int, torch.Tensor] = {}
 
-    def __call__(self, stacks: Ints) -> torch.Tensor:
-        """From (stacks, history) positions among the frames, to images with their channels last."""
+    def gather(self, stacks: Ints) -> torch.Tensor:
+        """From (stacks, history) positions. Each call overwrites the last one of its size."""
         (count, history), (_, down, across, pixels) = stacks.shape, self._frames.shape
         if count not in self._buffers:
             shape = (count, down, across, history * pixels)
-            self._buffers[count] = torch.empty(shape, dtype=self._dtype, pin_memory=self._pinned)
-        images = self._buffers[count]
-        frames = self._frames.reshape(len(self._frames), -1)
-        _interleave(
-            frames, stacks, (0,) * pixels, *self._scaling, bits_of(images).reshape(count, -1)
-        )
-        return images.permute(0, 3, 1, 2)
+            dtype = self._dtype if self._device == "cpu" else torch.uint8
+            pinned = self._device.startswith("cuda")
+            self._buffers[count] = torch.empty(shape, dtype=dtype, pin_memory=pinned)
+        gathered, frames = self._buffers[count], self._frames.reshape(len(self._frames), -1)
+        if gathered.dtype == torch.uint8:
+            room = gathered.numpy().reshape(count, history, -1)
+            frames.take(stacks, axis=0, out=room, mode="clip")  # Other modes copy twice.
+            return gathered.view(count, history, down, across, pixels)
+        bits = bits_of(gathered).reshape(count, -1)
+        _interleave(frames, stacks, (0,) * pixels, *self._scaling, bits)
+        return gathered
+
+    def images(self, gathered: torch.Tensor) -> torch.Tensor:
+        """With their channels last."""
+        if gathered.dtype == torch.uint8:
+            background, factor = map(float, self._scaling)
+            pixels = gathered.permute(0, 2, 3, 1, 4).flatten(3)
+            gathered = ((pixels - background) * factor).to(self._dtype)
+        return gathered.permute(0, 3, 1, 2)
 
 
 def untiled_kernel(weights: Floats, side: int) -> Floats:
