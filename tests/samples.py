@@ -1,6 +1,7 @@
 """Small models and networks that several tests use."""
 
 import os
+import random
 from itertools import pairwise
 from pathlib import Path
 
@@ -34,6 +35,40 @@ label "goal" = x=4 & y=4;
 label "hole" = hole;
 """
 
+VARIABLES, ACTIONS = ["a0", "a1", "b0", "b1", "c0", "c1"], ["left", "right", "wait"]
+
+
+def random_model(seed, uncontrolled):
+    rng = random.Random(seed)
+
+    def condition():
+        a, b = rng.sample(VARIABLES, 2)
+        return rng.choice([f"{a}<{b}", f"{a}+{b}={rng.randint(1, 3)}", f"({a}=1 & {b}!=2)"])
+
+    def updates(own):
+        weights = [rng.randint(1, 5) for _ in range(rng.randint(1, 3))]
+        values = ["mod({}+1,3)", "min({}+1,2)", "max({}-1,0)", "2-{}"]
+        return " + ".join(
+            f"{w}/{sum(weights)}:({rng.choice(own)}'={rng.choice(values).format(rng.choice(VARIABLES))})"
+            for w in weights
+        )
+
+    lines = ["mdp"]
+    for module in "abc":
+        own = [f"{module}0", f"{module}1"]
+        lines += [f"module {module}", *(f"{v} : [0..2] init {rng.randint(0, 2)};" for v in own)]
+        for action in ACTIONS if module == "a" else rng.sample(ACTIONS, 2):
+            guard = condition()
+            lines.append(f"[{action}] !({guard}) -> {updates(own)};")
+            if rng.random() < 0.8:
+                lines.append(f"[{action}] {guard} -> {updates(own)};")
+        if uncontrolled and module != "a":
+            lines.append(f"[{'gust' if module == 'b' else ''}] {condition()} -> {updates(own)};")
+        lines.append("endmodule")
+    rewards = "".join(f"[{action}] {condition()} : {rng.randint(1, 9)};" for action in ACTIONS)
+    lines += [f'label "goal" = {condition()} & {condition()};', f'label "safe" = !({condition()});']
+    return "\n".join([*lines, f"rewards {rewards} endrewards"])
+
 
 def shared(name):
     """A folder of public data beside the checkout. Without it a test is skipped, but not in CI."""
@@ -55,9 +90,9 @@ def constant_policy(scores, features, actions, disabled=None):
 
 
 def random_network(widths, seed, activation="relu", alpha=0.0):
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     parts = [
-        (np.float32(random.normal(size=(m, n)) / n**0.5), np.float32(random.normal(size=m) / 4))
+        (np.float32(rng.normal(size=(m, n)) / n**0.5), np.float32(rng.normal(size=m) / 4))
         for n, m in pairwise(widths)
     ]
     return Network((*(Layer(*each, activation, alpha) for each in parts[:-1]), Layer(*parts[-1])))
@@ -73,3 +108,16 @@ def plain_scores(network, observations):
     for layer in network.layers[:-1]:
         x = np.maximum(x @ layer.weights.astype(float).T + layer.bias, 0)
     return x @ network.layers[-1].weights.astype(float).T + network.layers[-1].bias
+
+
+def random_policy(seed, rule="mask"):
+    """For `random_model`."""
+    return Policy(random_network([6, 16, 3], seed), binding(VARIABLES, ACTIONS, rule))
+
+
+def table_policy(picks, actions, disabled=None):
+    """The action for each value of `s`, by its name."""
+    weights = np.float32([[pick == action for pick in picks] for action in actions])
+    feature = {"expression": "s", "one_hot": [0, len(picks) - 1]}
+    network = Network((Layer(weights, np.zeros(len(actions), np.float32)),))
+    return Policy(network, binding([feature], actions, disabled))

@@ -1,15 +1,21 @@
 """Random models and networks, against Storm's own builder and a net in plain numpy."""
 
-import random
-
 import numpy as np
 import pytest
 import stormpy as sp
-from samples import GRID, binding, grid_policy, plain_scores, random_network
+from samples import (
+    ACTIONS,
+    GRID,
+    VARIABLES,
+    binding,
+    grid_policy,
+    plain_scores,
+    random_model,
+    random_network,
+)
 
 import secateur
 
-VARIABLES, ACTIONS = ["a0", "a1", "b0", "b1", "c0", "c1"], ["left", "right", "wait"]
 QUERIES = [
     'P{}=? [F "goal"]',
     'P{}=? ["safe" U "goal"]',
@@ -22,38 +28,6 @@ QUERIES = [
     "R{}=? [C<=9]",
     'LRA{}=? ["goal"]',
 ]
-
-
-def random_model(seed, uncontrolled):
-    rng = random.Random(seed)
-
-    def condition():
-        a, b = rng.sample(VARIABLES, 2)
-        return rng.choice([f"{a}<{b}", f"{a}+{b}={rng.randint(1, 3)}", f"({a}=1 & {b}!=2)"])
-
-    def updates(own):
-        weights = [rng.randint(1, 5) for _ in range(rng.randint(1, 3))]
-        values = ["mod({}+1,3)", "min({}+1,2)", "max({}-1,0)", "2-{}"]
-        return " + ".join(
-            f"{w}/{sum(weights)}:({rng.choice(own)}'={rng.choice(values).format(rng.choice(VARIABLES))})"
-            for w in weights
-        )
-
-    lines = ["mdp"]
-    for module in "abc":
-        own = [f"{module}0", f"{module}1"]
-        lines += [f"module {module}", *(f"{v} : [0..2] init {rng.randint(0, 2)};" for v in own)]
-        for action in ACTIONS if module == "a" else rng.sample(ACTIONS, 2):
-            guard = condition()
-            lines.append(f"[{action}] !({guard}) -> {updates(own)};")
-            if rng.random() < 0.8:
-                lines.append(f"[{action}] {guard} -> {updates(own)};")
-        if uncontrolled and module != "a":
-            lines.append(f"[{'gust' if module == 'b' else ''}] {condition()} -> {updates(own)};")
-        lines.append("endmodule")
-    rewards = "".join(f"[{action}] {condition()} : {rng.randint(1, 9)};" for action in ACTIONS)
-    lines += [f'label "goal" = {condition()} & {condition()};', f'label "safe" = !({condition()});']
-    return "\n".join([*lines, f"rewards {rewards} endrewards"])
 
 
 def storms_model(path, network, rule):

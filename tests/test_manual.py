@@ -16,7 +16,9 @@ from secateur.cli import main
 ROOT = Path(__file__).parents[1]
 TEXT = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
 COMMANDS = re.findall(
-    r"^secateur (?:check|prune|inspect) .*", TEXT.replace("\\\n", ""), re.MULTILINE
+    r"^secateur (?:check|prune|inspect|shrink|distill|diff) .*",
+    TEXT.replace("\\\n", ""),
+    re.MULTILINE,
 )
 
 
@@ -31,6 +33,8 @@ def in_a_users_folder(tmp_path, monkeypatch):
 def test_a_command_succeeds(command):
     if "lake.zip" in command:
         A2C("MlpPolicy", "FrozenLake-v1").save("lake.zip")
+    if "pruned.onnx" in command:
+        secateur.prune("zoo:taxi", "zoo:taxi", amounts=0.5, out="pruned.onnx")
     assert main(shlex.split(command)[1:]) == 0
 
 

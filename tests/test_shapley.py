@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array, eye_array
 from sklearn.tree import DecisionTreeClassifier
 
+from secateur.surrogate.cart import fit_tree
 from secateur.surrogate.shapley import shapley_values
-from secateur.surrogate.tree import fit_tree
 
 
 def sample(seed, rows=60, columns=5):

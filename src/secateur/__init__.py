@@ -12,15 +12,20 @@ from secateur.extras import require_extra
 if TYPE_CHECKING:
     from secateur.api.check import check as check
     from secateur.api.demo import demo as demo
+    from secateur.api.diff import diff as diff
+    from secateur.api.distill import distill as distill
     from secateur.api.explain import explain as explain
     from secateur.api.inspect import inspect as inspect
     from secateur.api.learning import make_env as make_env
     from secateur.api.prune import prune as prune
+    from secateur.api.shrink import shrink as shrink
     from secateur.api.train import train as train
+    from secateur.checking.blame import DiffResult as DiffResult
     from secateur.checking.results import Answer as Answer
     from secateur.checking.results import CheckResult as CheckResult
     from secateur.errors import InputError as InputError
     from secateur.errors import LimitError as LimitError
+    from secateur.errors import NotKeptError as NotKeptError
     from secateur.errors import SecateurError as SecateurError
     from secateur.errors import UnsupportedError as UnsupportedError
     from secateur.policies.binding import Binding as Binding
@@ -33,10 +38,12 @@ if TYPE_CHECKING:
     from secateur.policies.storage import save_policy as save_policy
     from secateur.pruning.results import Point as Point
     from secateur.pruning.results import PruneResult as PruneResult
+    from secateur.pruning.shrinking import ShrinkResult as ShrinkResult
     from secateur.sprites.scene import Scene as Scene
     from secateur.sprites.scene import Sprite as Sprite
     from secateur.sprites.scene import find_sprites as find_sprites
     from secateur.studies.reproduce import reproduce as reproduce
+    from secateur.surrogate.distillation import DistillResult as DistillResult
     from secateur.surrogate.parquet import load_table as load_table
     from secateur.surrogate.player import load_tree as load_tree
     from secateur.surrogate.results import ExplainResult as ExplainResult
@@ -45,28 +52,34 @@ if TYPE_CHECKING:
 _NAMES = {
     "api.check": ["check"],
     "api.demo": ["demo"],
+    "api.diff": ["diff"],
+    "api.distill": ["distill"],
     "api.explain": ["explain"],
     "api.inspect": ["inspect"],
     "api.learning": ["make_env"],
     "api.prune": ["prune"],
+    "api.shrink": ["shrink"],
     "api.train": ["train"],
+    "checking.blame": ["DiffResult"],
     "checking.results": ["Answer", "CheckResult"],
-    "errors": ["InputError", "LimitError", "SecateurError", "UnsupportedError"],
+    "errors": ["InputError", "LimitError", "NotKeptError", "SecateurError", "UnsupportedError"],
     "policies.binding": ["Binding", "Feature"],
     "policies.network": ["Layer", "Network"],
     "policies.pixels.protocol": ["PixelAgent"],
     "policies.policy": ["Policy"],
     "policies.storage": ["load_policy", "save_policy"],
     "pruning.results": ["Point", "PruneResult"],
+    "pruning.shrinking": ["ShrinkResult"],
     "sprites.scene": ["Scene", "Sprite", "find_sprites"],
     "studies.reproduce": ["reproduce"],
+    "surrogate.distillation": ["DistillResult"],
     "surrogate.parquet": ["load_table"],
     "surrogate.player": ["load_tree"],
     "surrogate.results": ["ExplainResult"],
     "training.selection": ["TrainResult"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_NEED_ATARI = ("api.explain", "surrogate.")
+_NEED_ATARI = ("api.explain", "surrogate.parquet", "surrogate.player", "surrogate.results")
 
 if not TYPE_CHECKING:
     # A star import must work without the extras.

@@ -25,3 +25,9 @@ def joined_ranges(first: Ints, end: Ints) -> Ints:
     """The integers from each `first` up to its `end`, one range after another."""
     lengths = end - first
     return np.asarray(np.repeat(end - lengths.cumsum(), lengths) + np.arange(lengths.sum()))
+
+
+def distinct_rows(rows: Array) -> tuple[Ints, Ints]:
+    """The first row of each kind, and the kind of each row."""
+    packed = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+    return np.unique(packed, return_index=True, return_inverse=True)[1:]

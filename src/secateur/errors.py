@@ -34,6 +34,12 @@ class LimitError(SecateurError):
     exit_status = 3
 
 
+class NotKeptError(SecateurError):
+    """No smaller policy keeps the properties, or the original does not."""
+
+    exit_status = 1
+
+
 class Source(NamedTuple):
     """Text that the user wrote, and what to call it."""
 

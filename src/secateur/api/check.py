@@ -20,7 +20,7 @@ from secateur.checking.exploration import explore_model
 from secateur.checking.export import export_drn
 from secateur.checking.results import CheckResult
 from secateur.checking.solver import ENGINES
-from secateur.checking.verification import check_chain, explore, with_best, with_policy
+from secateur.checking.verification import check_chain, explore, with_best, with_paths, with_policy
 from secateur.environments.space import StateSpace
 from secateur.environments.tables import CompiledModel
 from secateur.errors import InputError, require_one_of
@@ -81,6 +81,7 @@ def check(
         reached = explore(control, bound.network)
         chain = Chain(control.space, reached)
         result = with_policy(check_chain(chain, asked, engine), control, reached)
+    result = with_paths(result, chain, asked)
     if export:
         export_drn(chain, export)
     if best:

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 from secateur import zoo
 from secateur.errors import InputError, users_code
@@ -12,10 +12,15 @@ from secateur.errors import InputError, users_code
 Arguments: TypeAlias = str | Sequence[str] | Mapping[str, Any] | None
 
 
+def is_factory(policy: object) -> TypeGuard[str]:
+    named = isinstance(policy, str) and re.fullmatch(r"[\w.]+:[\w.]+", policy)
+    return bool(named) and not zoo.find(policy)
+
+
 def resolved(policy: object, arguments: Arguments) -> object:
     """What a factory makes, or the file of a zoo entry. Any other policy stays as it is."""
-    entry = zoo.find(policy)
-    if entry or not (isinstance(policy, str) and re.fullmatch(r"[\w.]+:[\w.]+", policy)):
+    if not is_factory(policy):
+        entry = zoo.find(policy)
         if arguments:
             raise InputError("--policy-arg is for a policy of the form package.module:factory")
         return entry.file(".safetensors") if entry else policy

@@ -29,10 +29,11 @@ BindingLike: TypeAlias = PathLike | Binding | Mapping[str, Any] | None
 
 @dataclass(frozen=True)
 class Model:
-    """A program, with the properties that the zoo keeps for it."""
+    """A program, with the properties that the zoo keeps for it, and its PRISM text."""
 
     program: Program
     bundled: Source | None
+    source: Source | None = None
 
     def properties(
         self, texts: Names, file: PathLike | None, needed: bool = True
@@ -56,12 +57,12 @@ def open_model(
     if not isinstance(model, str | os.PathLike) or str(model).startswith("gym:"):
         from secateur.api.gym_models import open_gym
 
-        return Model(open_gym(model, _pairs(const), labels, horizon), None)
+        return Model(open_gym(model, const_pairs(const), labels, horizon), None)
     if horizon is not None:
         raise InputError("--horizon is for a gym: model. Bound the property instead: F<=100.")
     given = {
         k: str(v).lower() if str(v) in ("True", "False") else str(v)
-        for k, v in _pairs(const).items()
+        for k, v in const_pairs(const).items()
     }
     if entry := zoo.find(model):
         if entry.game:
@@ -70,10 +71,11 @@ def open_model(
             )
         source = read_source(entry.file(".prism"))._replace(name=str(model))
         program = read_program(source, entry.constants | given, labels)
-        return Model(program, read_source(entry.file(".props")))
+        return Model(program, read_source(entry.file(".props")), source)
     if Path(model).suffix.lower() in READABLE:
         raise InputError(f"{model} is a policy. Give the PRISM model first, and this by --policy.")
-    return Model(read_program(read_source(model), given, labels), None)
+    source = read_source(model)
+    return Model(read_program(source, given, labels), None, source)
 
 
 def label_texts(label: Labels) -> Sequence[str]:
@@ -97,7 +99,9 @@ def way_of_acting(policy: Policy, stochastic: bool, epsilon: float | None) -> Ac
             "give its rate of random actions, as in --epsilon 0.05."
         )
     if stochastic and policy.scores == "ranks":
-        raise InputError(f"{policy.name} ends in ArgMax, so it never samples. Export its logits.")
+        raise InputError(
+            f"{policy.name} is a tree or ends in ArgMax, so it has no logits to sample."
+        )
     if epsilon is not None and not 0 <= epsilon <= 1:
         raise InputError(f"--epsilon is a probability from 0 to 1, not {epsilon}")
     return Acting(bool(stochastic or epsilon), epsilon or None)
@@ -117,7 +121,7 @@ def stated_binding(
     return whole.overridden_by(Binding.from_dict(options))
 
 
-def _pairs(const: Constants) -> Mapping[str, Any]:
+def const_pairs(const: Constants) -> Mapping[str, Any]:
     if not isinstance(const, str):
         return const or {}
     given: dict[str, str] = {}

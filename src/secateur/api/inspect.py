@@ -13,6 +13,7 @@ from secateur.checking.results import FORMAT_VERSION
 from secateur.policies.black_box import BlackBox
 from secateur.policies.policy import Policy
 from secateur.policies.storage import READABLE
+from secateur.policies.tree import TreeNetwork
 from secateur.prism.syntax import Formula
 
 
@@ -89,11 +90,13 @@ def _describe_policy(policy: Policy) -> dict[str, Any]:
         }
         for layer in policy.network.layers
     ]
+    tree = policy.network.tree if isinstance(policy.network, TreeNetwork) else None
     binding, provenance = policy.binding.to_dict(), dict(policy.provenance)
     return {
         "name": policy.name,
         "perceptron": not isinstance(policy.network, BlackBox),
         "layers": layers,
+        "tree": tree and {"leaves": tree.leaves, "depth": tree.depth},
         "observes": [feature.expression for feature in policy.encoding],
         "binding": binding,
         "provenance": provenance,

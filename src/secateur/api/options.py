@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from inspect import signature
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,12 @@ def require_whole(least: int, most: int = 2**62, **options: object) -> None:
         if not (isinstance(value, int | np.integer) and least <= value <= most):
             flag, end = name.replace("_", "-"), f" to {most:,}" if most < 2**62 else " up"
             raise InputError(f"--{flag} must be a whole number from {least}{end}, not {value!r}")
+
+
+def require_number(**options: object) -> None:
+    for name, value in options.items():
+        if not (isinstance(value, Real) and float(value) >= 0):
+            raise InputError(f"--{name} must be a number from 0 up, not {value!r}")
 
 
 def require_rate(learning_rate: float) -> None:

@@ -143,7 +143,7 @@ class Checker:
         return f"infinite, because the goal is missed with probability {chance}"
 
 
-def _parts(formula: Expression) -> list[Expression]:
+def parts(formula: Expression) -> list[Expression]:
     if isinstance(formula, Operation):
         return list(formula.arguments)
     kinds = (Filter, Next, Until, Probability, LongRun, Reward)
@@ -156,7 +156,7 @@ def _undirected(formula: Expression, monotone: bool) -> list[tuple[Query, bool]]
     if formula.local:
         return []
     found = [(formula, monotone)] if isinstance(formula, Query) and not formula.direction else []
-    for position, part in enumerate(_parts(formula)):
+    for position, part in enumerate(parts(formula)):
         if isinstance(formula, Operation):
             passes = formula.op in _MONOTONE or (formula.op is Op.DIVIDE and position == 0)
         else:

@@ -11,11 +11,13 @@ from secateur.checking import blending
 from secateur.checking.exploration import Reached
 from secateur.checking.matrix import Matrix
 from secateur.environments import rational
-from secateur.environments.expansion import DEADLOCK, UNCONTROLLED
+from secateur.environments.expansion import DEADLOCK, STAYING, UNCONTROLLED
 from secateur.environments.space import StateSpace
 from secateur.kernels import kernel
-from secateur.prism.expressions import Expression
+from secateur.prism.expressions import Expression, Type
 from secateur.prism.program import RewardStructure
+
+STAY = "(stay)"
 
 
 class Chain:
@@ -45,6 +47,27 @@ class Chain:
         if name == "init":
             return np.arange(len(self.states)) < len(self.initial)
         return np.isin(self.states, self._sources()[self.actions == DEADLOCK])
+
+    def start_chances(self) -> Floats:
+        """For every state. Initial states with no chances of their own count alike."""
+        chances, episodes = np.zeros(len(self.states)), self.space.program.episodes
+        chances[self.initial] = (
+            self.evaluate(episodes.start_chance, self.initial) if episodes else 1
+        )
+        return np.asarray(chances / chances.sum())
+
+    def valuations(self, states: Ints) -> list[dict[str, int | bool]]:
+        variables = self.space.program.variables
+        columns = zip(variables, self.space.values(self.states[states]).T, strict=True)
+        typed = [(column != 0 if v.type is Type.BOOL else column).tolist() for v, column in columns]
+        names = [variable.name for variable in variables]
+        return [dict(zip(names, row, strict=True)) for row in zip(*typed, strict=True)]
+
+    def label(self, state: int) -> str | None:
+        """That of the state's one command. `[]` is the empty label."""
+        if self.blend or (action := self.actions[state]) == DEADLOCK:
+            return None
+        return STAY if action == STAYING else self.space.program.actions[action].name or "[]"
 
     def state_rewards(self, structure: RewardStructure, exact: bool = False) -> Array:
         if exact:
@@ -83,7 +106,8 @@ def _cut_out(space: StateSpace, reached: Reached) -> tuple[Matrix, Ints]:
     row_start = np.append(0, np.cumsum(graph.row_start[rows + 1] - graph.row_start[rows]))
     entries, count = row_start[-1], len(reached.states)
     in_order = np.array_equal(reached.states, np.arange(count))
-    if in_order and np.array_equal(first, first_row[:-1]):  # As in a fresh space: nothing to copy.
+    whole = count == len(space)
+    if in_order and whole and np.array_equal(first, first_row[:-1]):  # Fresh: nothing to copy.
         targets, probabilities = graph.targets[:entries], graph.probabilities[:entries]
     else:
         targets, probabilities = np.empty(entries, np.uint32), np.empty(entries)

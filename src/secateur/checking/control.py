@@ -62,18 +62,23 @@ class StateCache:
 
 
 class Control:
-    """One binding on one space. With `remember`, it expects to meet the same states again."""
+    """One binding on one space. With `remember`, it expects to meet the same states again.
+
+    A greedy policy may have the space's actions in another order. `enabled` follows the binding's.
+    """
 
     def __init__(
         self, space: StateSpace, binding: Binding, remember: bool = False, acting: Acting = GREEDY
     ) -> None:
         self.space, self.binding, self.acting = space, binding, acting
         self.observe: Callable[[Ints], Array] = Observer(binding, space)
-        self.enabled: Callable[[Ints], Array] = space.enabled
+        order = [space.actions.index(action) for action in binding.actions]
+        self._in_space = np.array([*order, space.no_pick, space.stay, REFUSED, UNDECIDED], np.int32)
+        self.enabled: Callable[[Ints], Array] = lambda states: space.enabled(states)[:, order]
         if (episodes := space.program.episodes) and episodes.allowed and binding.disabled:
             masks = tuple(episodes.allowed[action] for action in binding.actions)
             self.enabled = lambda states: (
-                space.enabled(states) & (space.evaluate(masks, states) > 0)
+                space.enabled(states)[:, order] & (space.evaluate(masks, states) > 0)
             )
         if remember:
             self.observe = StateCache(space, self.observe)
@@ -98,7 +103,7 @@ class Control:
         chosen = best_allowed if rule == "mask" else best.copy()
         if rule != "mask" and disabled.any():
             chosen[disabled] = self.instead(enabled[disabled])
-        picks[asked] = np.where(best == NOT_A_NUMBER, REFUSED, chosen)
+        picks[asked] = np.where(best == NOT_A_NUMBER, REFUSED, self._in_space[chosen])
         return Decisions(picks, fallback, close)
 
     def instead(self, enabled: Bools) -> Ints | int:

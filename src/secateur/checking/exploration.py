@@ -50,7 +50,7 @@ def explore_policy(
     control: Control, network: Network, scorer: Scorer | None = None, likely: Ints | None = None
 ) -> Reached:
     """What the network reaches. It is asked about the `likely` states in advance, all together."""
-    return _search(
+    return search(
         control.space,
         lambda states: control.decide(network, states, scorer),
         lambda state: control.refuse(network, state),
@@ -58,15 +58,17 @@ def explore_policy(
     )
 
 
-def _search(
+def search(
     space: StateSpace,
     decide: Callable[[Ints], Decisions],
     refuse: Callable[[Ints], NoReturn],
-    likely: Ints | None,
+    likely: Ints | None = None,
+    roots: Ints | None = None,
 ) -> Reached:
-    done, found = 0, space.initial_count
-    order = np.arange(found, dtype=np.uint32)
-    position = order + 1
+    """From the initial states, or from `roots` that begin with them."""
+    order = np.arange(space.initial_count, dtype=np.uint32) if roots is None else roots.copy()
+    done, found, position = 0, len(order), np.zeros(len(space), np.uint32)
+    position[order] = np.arange(1, found + 1)
     # One row for each state: its pick less UNDECIDED, whether by fallback, whether close.
     decided = np.zeros((len(space), 3), np.int32)
 

@@ -27,6 +27,15 @@ class Predecessors:
         return never, ~self.reaching(never, ~goal)
 
 
+def recurrent(chain: Matrix) -> Bools:
+    """The states that a run comes back to for ever, once it has been there."""
+    from scipy.sparse.csgraph import connected_components
+
+    _, parts = connected_components(chain.sparse(), connection="strong")
+    sources = parts[chain.entry_rows()]
+    return ~np.isin(parts, sources[sources != parts[chain.targets]])
+
+
 def successors_first(chain: Matrix, among: Bools) -> Ints:
     """Some states, each after its successors wherever no cycle prevents that."""
     order = np.empty(np.count_nonzero(among), np.uint32)

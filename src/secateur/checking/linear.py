@@ -14,7 +14,7 @@ import numpy as np
 
 from secateur.arrays import Bools, Floats, Ints
 from secateur.checking.estimates import EPSILON, SMALLEST, Estimate
-from secateur.checking.graphs import successors_first
+from secateur.checking.graphs import Predecessors, successors_first
 from secateur.checking.matrix import Matrix, row_product
 from secateur.kernels import kernel
 
@@ -43,27 +43,48 @@ def solve(
     """
     value, error = known.copy(), np.zeros(chain.states)
     if unknown.any():
-        system = _System(chain, successors_first(chain, unknown), known, earned)
-        with np.errstate(all="ignore"):
-            if (solution := system.solve(precision)) is None:
-                return None
+        system = _System(chain, unknown, known, earned, _leaving(chain))
+        if (solution := system.solve(precision)) is None:
+            return None
         value[system.states], error[system.states] = solution
     return Estimate.around(value, error)
 
 
+def visits(chain: Matrix, within: Bools, starts: Floats, precision: float) -> Floats | None:
+    """How often a run is in each state before it first leaves those `within`, as it surely does."""
+    turned, found = chain.transposed(), np.zeros(chain.states)
+    if (reached := Predecessors(turned).reaching(within & (starts > 0), within)).any():
+        system = _System(turned, reached, found, starts, _leaving(chain))
+        if (solution := system.solve(precision)) is None:
+            return None
+        found[system.states] = solution[0]
+    return found
+
+
+def _leaving(chain: Matrix) -> Floats:
+    """The chance to leave each state, by a sum that loses no digits where a self-loop is near 1."""
+    chances = np.zeros(chain.states)
+    _add_leaving(*chain[1:], chances)
+    return chances
+
+
 class _System:
-    def __init__(self, chain: Matrix, states: Ints, known: Floats, earned: Floats) -> None:
-        self.states = states
+    def __init__(
+        self, chain: Matrix, unknown: Bools, known: Floats, earned: Floats, leaving: Floats
+    ) -> None:
+        self.states = states = successors_first(chain, unknown)
         position = np.zeros(chain.states, np.uint32)
         position[states] = np.arange(1, len(states) + 1)
         lengths = np.diff(chain.row_start)[states]
         start, room = np.zeros(len(states) + 1, np.int64), lengths.sum()
         columns, weights = np.empty(room, np.uint32), np.empty(room)
         self._constant = earned[states]
-        _restrict(*chain[1:], states, position, known, start, columns, weights, self._constant)
+        given = (*chain[1:], states, position, known, leaving)
+        _restrict(*given, start, columns, weights, self._constant)
         self._entries = (start, columns[: start[-1]], weights[: start[-1]])
         self._rounding = (lengths + 16) * EPSILON
 
+    @np.errstate(all="ignore")
     def solve(self, precision: float) -> tuple[Floats, Floats] | None:
         x = y = np.zeros(len(self.states))
         for method, tolerance in self._methods(precision):
@@ -157,6 +178,15 @@ class _System:
 
 
 @kernel
+def _add_leaving(row_start: Ints, targets: Ints, probabilities: Floats, leaving: Floats) -> None:
+    for state in range(len(leaving)):
+        total = 0.0
+        for entry in range(np.uint64(row_start[state]), np.uint64(row_start[state + 1])):
+            total += probabilities[entry] * (targets[entry] != state)
+        leaving[state] = total
+
+
+@kernel
 def _restrict(
     row_start: Ints,
     targets: Ints,
@@ -164,28 +194,27 @@ def _restrict(
     states: Ints,
     position: Ints,
     known: Floats,
+    leaving: Floats,
     start: Ints,
     columns: Ints,
     weights: Floats,
     constant: Floats,
 ) -> None:
-    """Write A and b. Self-loops are divided out, by a sum that loses no digits near 1."""
+    """Write A and b. Self-loops are divided out."""
     count = 0
     for row in range(len(states)):
-        state, leaving = states[row], 0.0
+        state = states[row]
         for entry in range(np.uint64(row_start[state]), np.uint64(row_start[state + 1])):
             target = targets[entry]
             if target == state:
                 continue
-            leaving += probabilities[entry]
             if position[target]:
-                columns[count], weights[count] = position[target] - 1, probabilities[entry]
+                columns[count] = position[target] - 1
+                weights[count] = probabilities[entry] / leaving[state]
                 count += 1
             else:
                 constant[row] += probabilities[entry] * known[target]
-        constant[row] /= leaving
-        for written in range(start[row], count):
-            weights[written] /= leaving
+        constant[row] /= leaving[state]
         start[row + 1] = count
 
 

@@ -1,12 +1,15 @@
 """A transition matrix whose rows are grouped by state."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from secateur.arrays import Array, Bools, Ints
 from secateur.kernels import inner
 from secateur.prism.arithmetic import Number
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Matrix(NamedTuple):
@@ -41,6 +44,19 @@ class Matrix(NamedTuple):
 
     def entry_rows(self) -> Ints:
         return np.repeat(np.arange(self.rows), np.diff(self.row_start))
+
+    def sparse(self) -> "csr_array[np.float64]":
+        """(rows, states), on a copy of the entries, which scipy may sort in place."""
+        from scipy.sparse import csr_array
+
+        entries = (self.probabilities, self.targets, self.row_start)
+        return csr_array(entries, (self.rows, self.states), copy=True)
+
+    def transposed(self) -> "Matrix":
+        """Of a chain."""
+        turned = self.sparse().tocsc()
+        start, sources = turned.indptr.astype(np.int64), turned.indices.astype(np.uint32)
+        return Matrix(self.first_row, start, sources, turned.data)
 
     def sorted(self) -> "Matrix":
         """Each row by target, with no target twice and no zero."""

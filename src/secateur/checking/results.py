@@ -1,8 +1,8 @@
 """What a check found. Terminal, JSON and figures all render these."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 FORMAT_VERSION = 1
 
@@ -12,12 +12,20 @@ def json_number(value: float | bool | None) -> float | bool | str | None:
     return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
+class PathStep(NamedTuple):
+    """A state, the label of the step from it, and the probability of the path up to the state."""
+
+    state: dict[str, int | bool]
+    action: str | None
+    probability: float
+
+
 @dataclass(frozen=True)
 class Answer:
     """A property's `value`, or its `min` and `max` where choices or initial states leave a range.
 
     For a threshold, `quantity` is the number that was compared with it. `best` is the least and
-    the greatest number that any policy could reach.
+    the greatest number that any policy could reach. `path` shows why a threshold is false.
     """
 
     property: str
@@ -28,6 +36,7 @@ class Answer:
     quantity: float | None = None
     best: tuple[float, float] | None = None
     note: str | None = None
+    path: tuple[PathStep, ...] | None = field(default=None, repr=False, compare=False)
 
     def title(self) -> str:
         return self.name or self.property
@@ -43,6 +52,8 @@ class Answer:
         data = {key: part for key, part in vars(self).items() if part is not None or key == "value"}
         if self.best:
             data["best"] = {"min": json_number(self.best[0]), "max": json_number(self.best[1])}
+        if self.path:
+            data["path"] = [step._asdict() for step in self.path]
         return {key: json_number(part) for key, part in data.items()}
 
 

@@ -11,6 +11,7 @@ from secateur.checking.control import Control, Scorer
 from secateur.checking.exploration import Reached, explore_model, explore_policy
 from secateur.checking.results import CheckResult
 from secateur.checking.sampling import explore_sampling
+from secateur.checking.witnesses import counterexample
 from secateur.environments.space import StateSpace
 from secateur.policies.network import Network
 from secateur.prism.formulas import Property
@@ -48,6 +49,15 @@ def with_policy(result: CheckResult, control: Control, reached: Reached) -> Chec
     )
 
 
+def with_paths(result: CheckResult, chain: Chain, properties: Sequence[Property]) -> CheckResult:
+    """Add a path for each threshold that is false."""
+    answers = tuple(
+        replace(answer, path=counterexample(chain, each)) if answer.value is False else answer
+        for answer, each in zip(result.results, properties, strict=True)
+    )
+    return replace(result, results=answers)
+
+
 def with_best(
     result: CheckResult, space: StateSpace, properties: Sequence[Property], engine: str
 ) -> CheckResult:
@@ -65,7 +75,7 @@ class Verifier:
     """
 
     def __init__(self, control: Control, properties: Sequence[Property], engine: str) -> None:
-        self.control, self._properties, self._engine = control, properties, engine
+        self.control, self.properties, self._engine = control, properties, engine
         self._last: Reached | None = None
         self._solved: dict[bytes, CheckResult] = {}
 
@@ -77,5 +87,5 @@ class Verifier:
         key = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
         if key not in self._solved:
             chain = Chain(self.control.space, reached)
-            self._solved[key] = check_chain(chain, self._properties, self._engine)
+            self._solved[key] = check_chain(chain, self.properties, self._engine)
         return with_policy(self._solved[key], self.control, reached)

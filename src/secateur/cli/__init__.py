@@ -14,6 +14,9 @@ from secateur.errors import LimitError, SecateurError
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 # The module that renders each result, if not `tables`. Some need extras, so none is imported early.
 _RENDERERS = {
+    "DiffResult": "changes",
+    "DistillResult": "changes",
+    "ShrinkResult": "changes",
     "ExplainResult": "explanation",
     "RainbowResult": "rainbow",
     "PruningStudy": "study",

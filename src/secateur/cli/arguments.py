@@ -19,12 +19,15 @@ def parser() -> ArgumentParser:
     top = ArgumentParser(
         prog="secateur",
         description="Verify, prune and explain trained reinforcement-learning policies.",
-        epilog="Exit status: 0 done, 1 a property is false, 2 bad input, 3 a limit reached.",
+        epilog="Exit status: 0 done, 1 a property fails, 2 bad input, 3 a limit reached.",
     )
     commands = top.add_subparsers(dest="command", required=True, title="commands")
     for name, add_arguments, summary in (
         ("check", _check, "check properties of a policy in a model, or of the model alone"),
         ("prune", _prune, "cut weights, units or features, and check after each cut"),
+        ("shrink", _shrink, "find the sparsest network that keeps every property"),
+        ("diff", _diff, "show where one policy gains or loses against another"),
+        ("distill", _distill, "find the smallest decision tree that keeps every property"),
         ("explain", _explain, "explain an Atari agent with sprites and a decision tree"),
         ("train", _train, "train a policy on a model, or an agent on an Atari game"),
         ("inspect", _inspect, "describe a model, a policy or the zoo"),
@@ -58,12 +61,53 @@ def _prune(command: ArgumentParser) -> None:
     add("--method", action="append", help="l1 (default), random, neuron or feature; repeats")
     add("--layer", metavar="K|each|global", help="layers count from 1, the default")
     add("--amounts", help="fractions, as start:stop:step or a list (default 0:1:0.01)")
-    add("--samples", type=int, metavar="N", help="for random (default 10)")
-    add("--seed", type=int, metavar="N", help="for random (default 0)")
+    add("--samples", type=int, metavar="N", help="for random and --shapley (default 10)")
+    add("--seed", type=int, metavar="N", help="for random and --shapley (default 0)")
     add("--cut", action=_Joined, metavar="X,Y", help="for feature: those to try (default all)")
+    add("--fill", metavar="zero|mean", help="for feature: what a cut one reads (default zero)")
+    add("--shapley", action="store_true", help="for feature: Shapley values, and a minimal set")
+    _tolerance(add)
     add("--csv", metavar="FILE.csv", help="write every point")
     add("--plot", metavar="FILE", help="draw the curves, as .png, .svg or .pdf")
     add("--out", metavar="FILE", help="save a single point's policy: .safetensors, .onnx, .zip")
+
+
+def _shrink(command: ArgumentParser) -> None:
+    _model(command)
+    _policy(command, required=True)
+    _search(command)("--repair", action="store_true", help="also refit the weights that remain")
+
+
+def _diff(command: ArgumentParser) -> None:
+    _model(command)
+    command.add_argument("--against", metavar="Q", required=True, help="the changed policy")
+    _policy(command, required=True, samples=False)
+
+
+def _distill(command: ArgumentParser) -> None:
+    _model(command)
+    _policy(command, required=True, samples=False)
+    add = _search(command)
+    add("--variables", action=_Joined, metavar="X,Y", help="what the tree may test (default all)")
+    add("--export", action="append", metavar="FILE", help=".txt, .py, .prism or a picture; repeats")
+
+
+def _search(command: ArgumentParser) -> Callable[..., Action]:
+    add = command.add_argument_group("search").add_argument
+    add("--out", metavar="FILE", required=True, help="the policy, as .safetensors or .onnx")
+    _tolerance(add)
+    add("--budget", type=float, metavar="SECONDS", help="then take the best so far (default 300)")
+    add("--seed", type=int, metavar="N", help="(default 0)")
+    return add
+
+
+def _tolerance(add: Callable[..., Action]) -> None:
+    add(
+        "--tolerance",
+        type=float,
+        metavar="T",
+        help="how far a probability may move, or a reward as a share of itself (default 0)",
+    )
 
 
 def _explain(command: ArgumentParser) -> None:
@@ -170,13 +214,14 @@ def _constants(command: ArgumentParser) -> None:
     )
 
 
-def _policy(command: ArgumentParser, required: bool) -> None:
+def _policy(command: ArgumentParser, required: bool, samples: bool = True) -> None:
     add = command.add_argument
     kinds = "a .safetensors, .onnx, .zip or .pt file, zoo:NAME, or package.module:factory"
     add("--policy", metavar="P", required=required, help=kinds)
     _factory(add)
-    add("--stochastic", action="store_true", help="the policy samples from its softmax")
-    add("--epsilon", type=float, metavar="P", help="the policy acts at random this often")
+    if samples:
+        add("--stochastic", action="store_true", help="the policy samples from its softmax")
+        add("--epsilon", type=float, metavar="P", help="the policy acts at random this often")
     add("--engine", metavar="auto|storm", help="storm sends every query to Storm")
     _binding(command, "These override what the policy file says.")
     _checkpoint(command)

@@ -1,24 +1,19 @@
 """Results as text for a terminal."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from secateur.api.demo import DemoResult
 from secateur.api.inspect import Inspection
-from secateur.checking.estimates import SMALLEST
 from secateur.checking.results import Answer, CheckResult
+from secateur.cli.checks import describe, number, span, value_of
 from secateur.cli.layout import table
-from secateur.pruning.results import PruneResult, Spread, Step
+from secateur.pruning.results import Credit, Importance, PruneResult, Spread, Step
 from secateur.training.selection import TrainResult
 
 Result = CheckResult | PruneResult | TrainResult | Inspection | DemoResult
-
-_ACTING = {
-    "greedy": "Checked as greedy: the policy takes its best-scoring action.",
-    "stochastic": "Checked as stochastic: the policy samples its action.",
-    "epsilon-greedy": "Checked as epsilon-greedy: the policy acts at random with probability {:g}.",
-}
 
 
 def render(result: Result) -> str:
@@ -27,10 +22,11 @@ def render(result: Result) -> str:
 
 def _paragraphs(result: Result) -> Iterator[str]:
     if isinstance(result, CheckResult):
-        yield from _check(result)
+        yield from describe(result)
     elif isinstance(result, PruneResult):
-        yield from _check(result.original)
+        yield from describe(result.original)
         yield from _sweep(result)
+        yield from _importance(result.shapley) if result.shapley else ()
     elif isinstance(result, TrainResult):
         yield f"Trained for {result.steps:,} steps to {result.objective}."
         if result.check:
@@ -41,10 +37,10 @@ def _paragraphs(result: Result) -> Iterator[str]:
                     f"These name no direction, so they did not count: {'; '.join(result.ignored)}."
                     "\nTo choose by one, write it with min or max, as in Pmax=? [ ... ]."
                 )
-            yield from _check(result.check)
+            yield from describe(result.check)
     elif isinstance(result, DemoResult):
         yield "The bundled policy for zoo:taxi, checked:"
-        yield from _check(result.check)
+        yield from describe(result.check)
         yield "The probability of finishing two jobs, as its first layer is pruned:"
         yield from _sweep(result.prune)
         yield f"The plot is {result.plot}"
@@ -65,84 +61,61 @@ def _paragraphs(result: Result) -> Iterator[str]:
         yield from [_facts(result.agent)] if result.agent else ()
 
 
-def _number(value: float) -> str:
-    """Six digits, but 1 is kept for a value that is exactly 1."""
-    if 0 < value <= SMALLEST:
-        return f"<={SMALLEST:g}"
-    text = f"{value:.6g}" if isinstance(value, float) else str(value)
-    return f"{value:.16g}" if text == "1" and value < 1 else text
-
-
-def _range(low: float, high: float) -> str:
-    return _number(low) if low == high else f"{_number(low)} to {_number(high)}"
-
-
-def _value(answer: Answer) -> str:
-    if not isinstance(answer.value, bool):
-        return _range(*answer.numbers()) if answer.value is None else _number(answer.value)
-    behind = "" if answer.quantity is None else f" ({_number(answer.quantity)})"
-    return str(answer.value).lower() + behind
-
-
-def _check(result: CheckResult) -> Iterator[str]:
-    answers = result.results
-    columns = {
-        "name": [answer.name or "" for answer in answers],
-        "property": [answer.property for answer in answers],
-        "value": [_value(answer) for answer in answers],
-        "any policy": [_range(*answer.best) if answer.best else "" for answer in answers],
-        "note": [answer.note or "" for answer in answers],
-    }
-    if filled := {header: cells for header, cells in columns.items() if any(cells)}:
-        yield table(list(filled), zip(*filled.values(), strict=True))
-    lines = [f"{result.states:,} states, {result.transitions:,} transitions."]
-    if result.acting:
-        lines.append(_ACTING[result.acting].format(result.epsilon))
-    if result.starts:
-        limit = f"of at most {result.horizon:,} steps" if result.horizon else "with no time limit"
-        starts = f", from {result.starts:,} start states by their chances" * (result.starts > 1)
-        lines.append(f"This is about one episode {limit}{starts}.")
-    if result.disabled:
-        count = result.fallback_states
-        lines.append(
-            f"The rule '{result.disabled}' replaced a disabled action in {count:,} states."
-        )
-    if result.close_calls:
-        lines.append(
-            f"Near ties were settled in double precision in {result.close_calls:,} states."
-        )
-    if result.uncontrolled:
-        lines.append(f"The policy does not control: {', '.join(result.uncontrolled)}.")
-    if result.choices > result.states:
-        lines.append(f"Choices remain: {result.choices:,} in all.")
-    yield "\n".join(lines)
-
-
 def _sweep(result: PruneResult) -> Iterator[str]:
     answers = result.original.results
     titles = [answer.title() for answer in answers]
     for series, steps in result.curves().items():
-        rows = [["unpruned", *map(_value, answers), f"{result.original.fallback_states:,}"]]
+        rows = [["unpruned", *map(value_of, answers), f"{result.original.fallback_states:,}"]]
         # A run of amounts with the same values is one row.
         for (_, *cells), run in groupby(steps, lambda s: (s.points[0].feature, *_cells(s))):
             points = [point for step in run for point in step.points]
             first, last, counts = points[0], points[-1], [p.check.fallback_states for p in points]
-            amounts = "cut" if first.amount is None else _range(first.amount, last.amount or 0)
-            rows.append([first.feature or amounts, *cells, _range(min(counts), max(counts))])
+            amounts = "cut" if first.amount is None else span(first.amount, last.amount or 0)
+            rows.append([first.feature or amounts, *cells, span(min(counts), max(counts))])
         sampled = ": mean (lowest to highest)" if len(steps[0].points) > 1 else ""
         header = "feature" if steps[0].points[0].feature else "amount"
         yield f"{series}{sampled}\n" + table([header, *titles, "fallback states"], rows)
     summary = [
-        [title, _value(answers[k]), end, _value(point.results[k]), point.describe()]
+        [title, value_of(answers[k]), end, value_of(point.results[k]), point.describe()]
         for k, (title, points) in enumerate(zip(titles, result.extremes(), strict=True))
         for end, point in zip(("lowest", "highest"), points, strict=True)
     ]
     yield table(["property", "before", "point", "after", "first at"], summary)
 
 
+def _importance(found: Importance) -> Iterator[str]:
+    answers = found.without_any.results
+    rows = [[name, *map(_credit, credits)] for name, credits in found.credits.items()]
+    how = (
+        f"from {found.samples} pairs of orders, with approximate 95% intervals"
+        if found.samples
+        else "exact"
+    )
+    yield f"Shapley values, {how}\n" + table(
+        ["feature", *(answer.title() for answer in answers)],
+        [*rows, ["(with all cut)", *map(value_of, answers)]],
+    )
+    if found.minimal is None:
+        yield "The policy breaks a threshold, so no set of features keeps the properties."
+    elif found.minimal:
+        kind = "minimal" if found.samples else "smallest"
+        yield f"A {kind} set of features that keeps every property: {', '.join(found.minimal)}."
+    else:
+        yield "Every property is kept with all these features cut."
+
+
+def _credit(credit: Credit) -> str:
+    if credit.value is None:
+        return "none: a value is infinite"
+    text = f"{credit.value:+.4g}"
+    if credit.low is not None:
+        text += f" ({credit.low:.2g} to {credit.high:.2g})"
+    return text if credit.of_max is None else f"min {text}, max {credit.of_max:+.4g}"
+
+
 def _cells(step: Step) -> list[str]:
     if len(step.points) == 1:
-        return [_value(answer) for answer in step.points[0].results]
+        return [value_of(answer) for answer in step.points[0].results]
     by_property = zip(*(point.results for point in step.points), strict=True)
     return list(map(_samples, by_property, step.spreads))
 
@@ -157,8 +130,8 @@ def _samples(answers: Sequence[Answer], ends: Sequence[Spread]) -> str:
 
 
 def _spread(spread: Spread) -> str:
-    band = "" if spread.low == spread.high else f" ({_range(spread.low, spread.high)})"
-    return _number(spread.mean) + band
+    band = "" if spread.low == spread.high else f" ({span(spread.low, spread.high)})"
+    return number(spread.mean) + band
 
 
 def _pairs(values: Mapping[str, object]) -> str:
@@ -185,6 +158,8 @@ def _model(model: Mapping[str, Any]) -> Iterator[str]:
 def _policy(policy: Mapping[str, Any]) -> Iterator[str]:
     layers, binding = policy["layers"], policy["binding"]
     kind = "a multilayer perceptron" if policy["perceptron"] else "a network with these matrices"
+    if tree := policy["tree"]:
+        kind = f"a decision tree of {tree['leaves']:,} leaves, {tree['depth']} levels deep"
     yield f"{policy['name']}: {kind}"
     if layers:
         yield table(["layer", *layers[0]], [[k, *row.values()] for k, row in enumerate(layers, 1)])
@@ -193,6 +168,8 @@ def _policy(policy: Mapping[str, Any]) -> Iterator[str]:
     ]
     facts = {"features": features, "actions": binding["actions"], "disabled": binding["disabled"]}
     facts = {key: part or "not stated" for key, part in facts.items()} | policy["provenance"]
+    if isinstance(verified := facts.get("verified"), dict):
+        facts["verified"] = json.dumps(verified, ensure_ascii=False)
     yield _facts(facts | ({"observes": policy["observes"]} if policy["observes"] else {}))
 
 

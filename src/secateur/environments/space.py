@@ -40,7 +40,7 @@ class StateSpace:
         picks = {name: pick for pick, name in enumerate(actions)}
         by_name = {action.name: action for action in self.program.actions}
         self.controller = np.array([picks.get(name, UNCONTROLLED) for name in by_name], np.int32)
-        self._enabling = tuple(_enabling(by_name[name]) for name in actions)
+        self.enabling = tuple(_enabling(by_name[name]) for name in actions)
         self._scratch = expansion.new_scratch(model.tables, model.words)
         self._routines: dict[tuple[Expression, ...], Routines] = {}
 
@@ -89,7 +89,7 @@ class StateSpace:
 
     def enabled(self, states: Ints) -> Bools:
         """Which of the policy's actions each state offers: (states, actions)."""
-        enabled: Bools = self.evaluate(self._enabling, states) != 0
+        enabled: Bools = self.evaluate(self.enabling, states) != 0
         return enabled
 
     def values(self, states: Ints) -> Ints:

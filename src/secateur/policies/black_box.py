@@ -5,7 +5,7 @@ the choice independent of the batch.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -24,12 +24,12 @@ _LOWEST = -1e300
 class BlackBox(Network, ABC):
     """`layers` are the weight matrices that could be found, in no assumed arrangement.
 
-    Its `sizes` are those of its binding. The inputs in `cut` read as 0.
+    Its `sizes` are those of its binding. The inputs in `cut` read as the values there.
     """
 
     name: str = "the policy"
     sizes: tuple[int, int] = (0, 0)
-    cut: tuple[int, ...] = ()
+    cut: Mapping[int, float] = field(default_factory=dict)
 
     @abstractmethod
     def run(self, observations: Floats) -> list[Array]:
@@ -56,12 +56,12 @@ class BlackBox(Network, ABC):
         observations = np.zeros((2, self.inputs), np.float32)
         return self._place(self.run(observations), observations)
 
-    def without_inputs(self, columns: range) -> Self:
-        return replace(self, cut=(*self.cut, *columns))
+    def without_inputs(self, fills: Mapping[int, float]) -> Self:
+        return replace(self, cut={**self.cut, **fills})
 
     def scores(self, observations: Floats, precise: bool = False) -> Signal:
         observations = observations.copy()
-        observations[:, list(self.cut)] = 0
+        observations[:, list(self.cut)] = list(self.cut.values())
         if precise:
             values = np.concatenate([self._scores(each) for each in observations[:, None]])
             return Signal(values, _sizes(values) * np.finfo(float).eps)

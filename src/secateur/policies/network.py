@@ -83,6 +83,12 @@ class Layer:
         slope = 1.0 if self.activation in ("identity", "relu", "tanh") else 2 + abs(self.alpha)
         return Signal(ACTIVATIONS[self.activation](outputs, self.alpha), slope * error)
 
+    def without_inputs(self, fills: Mapping[int, float]) -> "Layer":
+        weights, columns = self.weights.copy(), list(fills)
+        bias = self.bias + weights[:, columns] @ np.array(list(fills.values()), float)
+        weights[:, columns] = 0
+        return replace(self, weights=weights, bias=bias.astype(self.bias.dtype))
+
     @cached_property
     def _magnitudes(self) -> tuple[float, float, float]:
         """The largest singular value, the longest row, and the largest bias."""
@@ -149,11 +155,10 @@ class Network:
             layers[index] = replace(layers[index], weights=weights)
         return replace(self, layers=tuple(layers))
 
-    def without_inputs(self, columns: range) -> Self:
-        """The network as if these inputs were always 0."""
-        weights = self.layers[0].weights.copy()
-        weights[:, columns] = 0
-        return self.with_weights({0: weights})
+    def without_inputs(self, fills: Mapping[int, float]) -> Self:
+        """The network as if these inputs always had these values."""
+        first, *others = self.layers
+        return replace(self, layers=(first.without_inputs(fills), *others))
 
     def scores(self, observations: Floats, precise: bool = False) -> Signal:
         return self.scores_from(0, Signal.of(observations, precise))

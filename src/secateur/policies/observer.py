@@ -25,11 +25,11 @@ class Observer:
             if feature.one_hot and expression.type is Type.DOUBLE:
                 require(expression, Type.INT, "a one-hot feature", term.span)
             expressions.append(expression)
-        self._expressions = tuple(expressions)
+        self.expressions = tuple(expressions)
         self._plain = all(feature.is_plain for feature in binding.features)
 
     def __call__(self, states: Ints) -> Floats:
-        values = self._space.finite(self._expressions, states, "feature")
+        values = self._space.finite(self.expressions, states, "feature")
         with np.errstate(over="ignore"):
             inputs = values.astype(np.float32) if self._plain else self._encoded(values, states)
         if not np.isfinite(inputs).all():

@@ -60,17 +60,21 @@ class Graph(BlackBox):
         return replace(self, layers=tuple(kept.values()), places=tuple(kept))
 
     def to_model(self) -> onnx.ModelProto:
-        """The graph with its present weights, and its cut inputs multiplied by 0."""
+        """The graph with its present weights, and its cut inputs replaced."""
         model = self._with_weights()
         if self.cut:
             graph, source = model.graph, _inputs(model)[0].name
             keep = np.ones(self.inputs, helper.tensor_dtype_to_np_dtype(_input(model).elem_type))
-            keep[list(self.cut)] = 0
+            fill = np.zeros_like(keep)
+            keep[list(self.cut)], fill[list(self.cut)] = 0, list(self.cut.values())
             shape = [size.dim_value or -1 for size in _input(model).shape.dim][1:] or [-1]
-            names = [f"{source}.{word}{len(graph.node)}" for word in ("keep", "kept")]
+            words = ("keep", "kept", "fill", "filled")
+            names = [f"{source}.{word}{len(graph.node)}" for word in words]
             for node in graph.node:
-                node.input[:] = [names[1] if name == source else name for name in node.input]
+                node.input[:] = [names[3] if name == source else name for name in node.input]
             graph.initializer.append(numpy_helper.from_array(keep.reshape(shape), names[0]))
+            graph.initializer.append(numpy_helper.from_array(fill.reshape(shape), names[2]))
+            graph.node.insert(0, helper.make_node("Add", names[1:3], [names[3]]))
             graph.node.insert(0, helper.make_node("Mul", [source, names[0]], [names[1]]))
         return model
 

@@ -4,20 +4,25 @@ import json
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from secateur.policies.network import Layer, Network
 from secateur.policies.onnx_graph import Graph
 from secateur.policies.onnx_reader import ACTIVATIONS, BINDING_KEY, PROVENANCE_KEY, SCORES_KEY
 from secateur.policies.policy import Policy
+from secateur.policies.tree import TreeNetwork
 
 _OPSET, _IR_VERSION = 20, 9  # The first that have Gelu.
+_ML, _ML_OPSET = "ai.onnx.ml", 3
 _OPS = {name: op for op, (name, _) in ACTIVATIONS.items()} | {"gelu_tanh": "Gelu"}
 
 
 def encode(policy: Policy) -> bytes:
     network = policy.network
-    model = network.to_model() if isinstance(network, Graph) else _model(network)
+    if isinstance(network, TreeNetwork):
+        model = _tree_model(network)
+    else:
+        model = network.to_model() if isinstance(network, Graph) else _perceptron_model(network)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     metadata[BINDING_KEY] = json.dumps(policy.binding.to_dict())
     metadata[PROVENANCE_KEY] = json.dumps(dict(policy.provenance))
@@ -25,7 +30,7 @@ def encode(policy: Policy) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _model(network: Network) -> ModelProto:
+def _perceptron_model(network: Network) -> ModelProto:
     dtype = np.result_type(*(part for each in network.layers for part in (each.weights, each.bias)))
     nodes, tensors, value = [], [], "observation"
     for number, layer in enumerate(network.layers, 1):
@@ -46,6 +51,38 @@ def _model(network: Network) -> ModelProto:
         else:
             nodes.append(helper.make_node("ReduceMean", ["grid", "factor"], ["means"], keepdims=0))
     nodes[-1].output[0] = "scores"
+    return _model(network, nodes, tensors, dtype)
+
+
+def _tree_model(network: TreeNetwork) -> ModelProto:
+    tree = network.tree
+    leaves, (below, above) = np.flatnonzero(tree.is_leaf).tolist(), tree.children.clip(0).T
+    node = helper.make_node(
+        "TreeEnsembleRegressor",
+        ["observation"],
+        ["scores"],
+        domain=_ML,
+        n_targets=network.outputs,
+        nodes_treeids=[0] * len(below),
+        nodes_nodeids=range(len(below)),
+        nodes_modes=["LEAF" if leaf else "BRANCH_LEQ" for leaf in tree.is_leaf],
+        nodes_featureids=tree.column.tolist(),
+        nodes_values=tree.threshold.tolist(),
+        nodes_truenodeids=below.tolist(),
+        nodes_falsenodeids=above.tolist(),
+        target_treeids=[0] * len(leaves),
+        target_nodeids=leaves,
+        target_ids=tree.actions[leaves].tolist(),
+        target_weights=[1.0] * len(leaves),
+    )
+    model = _model(network, [node], [], np.dtype(np.float32))
+    model.opset_import.append(helper.make_opsetid(_ML, _ML_OPSET))
+    return model
+
+
+def _model(
+    network: Network, nodes: list[NodeProto], tensors: list[TensorProto], dtype: np.dtype[Any]
+) -> ModelProto:
     element = helper.np_dtype_to_tensor_dtype(dtype)
     inputs = [helper.make_tensor_value_info("observation", element, ["batch", network.inputs])]
     outputs = [helper.make_tensor_value_info("scores", element, ["batch", network.outputs])]

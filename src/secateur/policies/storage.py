@@ -11,6 +11,7 @@ from secateur.policies import native
 from secateur.policies.binding import split_commas
 from secateur.policies.black_box import BlackBox, Function
 from secateur.policies.policy import Policy
+from secateur.policies.tree import TreeNetwork
 
 SUFFIXES = (".safetensors", ".onnx")
 STATE_DICTS = (".pt", ".pth", ".ckpt", ".cleanrl_model")
@@ -84,7 +85,7 @@ def _read(file: Path, normalize: object, activation: str | None, weights: str | 
 
 def formats_of(policy: Policy) -> tuple[str, ...]:
     """The extensions under which a policy can be saved."""
-    if isinstance(policy.network, BlackBox):
+    if isinstance(policy.network, BlackBox) and not isinstance(policy.network, TreeNetwork):
         return (".onnx",) if hasattr(policy.network, "to_model") else ()
     return (*SUFFIXES, ".zip") if policy.to_zip else SUFFIXES
 

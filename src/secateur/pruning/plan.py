@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from secateur import limits
+from secateur.arrays import Floats
 from secateur.errors import InputError, LimitError, UnsupportedError, require_one_of
 from secateur.policies.black_box import BlackBox
 from secateur.policies.network import Network
@@ -16,9 +17,12 @@ from secateur.pruning import cuts
 from secateur.pruning.cuts import MaskFunction
 
 METHODS = ("l1", "random", "neuron", "feature")
+FILLS = ("zero", "mean")
 
 Method: TypeAlias = str | MaskFunction
 Amounts: TypeAlias = str | float | Iterable[float]
+Fills: TypeAlias = dict[str, dict[int, float]]
+"""For each feature, what its inputs read once it is cut."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,8 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """`features` names the features to cut, or is empty for all of them."""
+    """`features` names the features to cut, or is empty for all of them. `fill` gives what each
+    input then reads, and is asked when a network is first needed."""
 
     policy: Policy
     methods: Sequence[Method]
@@ -58,6 +63,7 @@ class Plan:
     samples: int
     seed: int
     features: Sequence[str]
+    fill: Callable[[], Floats]
 
     def jobs(self) -> list[Job]:
         if not self.methods:
@@ -109,15 +115,28 @@ class Plan:
             return cuts.at_random(network, layers, self.seed, sample)
         return (cuts.smallest_first if method == "l1" else cuts.weakest_units)(network, layers)
 
+    def fills(self) -> Fills:
+        values = self.fill().tolist()
+        return {name: {k: values[k] for k in columns} for name, columns in self._columns().items()}
+
     def _feature_jobs(self) -> Iterator[Job]:
-        features, start = self.policy.binding.features, 0
+        def without(name: str) -> Network:
+            return self.policy.network.without_inputs(self.fills()[name])
+
+        for name in self._columns():
+            yield Job(Cut("feature", 1, feature=name), partial(without, name))
+
+    def _columns(self) -> dict[str, range]:
+        """A feature that the binding lists again gets a number."""
+        features, start, found = self.policy.binding.features, 0, {}
         for name in self.features:
             require_one_of("feature", name, [feature.expression for feature in features])
-        for feature in features:
+        for number, feature in enumerate(features, 1):
             columns, start = range(start, start + feature.width), start + feature.width
             if not self.features or feature.expression in self.features:
-                cut = Cut("feature", 1, feature=feature.expression)
-                yield Job(cut, partial(self.policy.network.without_inputs, columns))
+                name = feature.expression
+                found[f"{name} #{number}" if name in found else name] = columns
+        return found
 
     def _layers(self, hidden: bool) -> dict[int | str, range]:
         network = self.policy.network

@@ -58,10 +58,61 @@ class Step(NamedTuple):
     spreads: tuple[tuple[Spread, Spread], ...]
 
 
+class Credit(NamedTuple):
+    """A Shapley value, or None if a number behind it is infinite. A sampled one has an interval.
+
+    Where the property is a range, the value is for its minimum, and `of_max` for its maximum.
+    """
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    of_max: float | None = None
+
+
+@dataclass(frozen=True)
+class Importance:
+    """Each feature has a credit for each property. They sum to the original less `without_any`.
+
+    The `minimal` features keep every property, and no longer do if one more is cut. They are None
+    if the original breaks a threshold. `samples` is None where the values are exact.
+    """
+
+    credits: dict[str, tuple[Credit, ...]]
+    samples: int | None
+    without_any: CheckResult
+    minimal: tuple[str, ...] | None
+    minimal_check: CheckResult | None
+
+    def to_dict(self) -> dict[str, Any]:
+        titles = [answer.property for answer in self.without_any.results]
+        return {
+            "exact": self.samples is None,
+            "samples": self.samples,
+            "features": [
+                {
+                    "feature": name,
+                    "results": [
+                        {"property": title, **credit._asdict()}
+                        for title, credit in zip(titles, credits, strict=True)
+                    ],
+                }
+                for name, credits in self.credits.items()
+            ],
+            "without_any": self.without_any.to_dict(),
+            "minimal": None if self.minimal is None else list(self.minimal),
+            "minimal_check": self.minimal_check and self.minimal_check.to_dict(),
+        }
+
+
 @dataclass(frozen=True)
 class PruneResult:
+    """`fill` is what a cut feature was fed."""
+
     original: CheckResult
     points: tuple[Point, ...]
+    fill: str = "zero"
+    shapley: Importance | None = None
 
     def extremes(self) -> list[tuple[Point, Point]]:
         """For each property, the first point at its lowest and the first at its highest."""
@@ -83,6 +134,8 @@ class PruneResult:
             "format_version": FORMAT_VERSION,
             "original": original.to_dict(),
             "points": [point.to_dict(original) for point in self.points],
+            "fill": self.fill,
+            "shapley": self.shapley and self.shapley.to_dict(),
             "summary": [
                 {
                     "property": answer.property,

@@ -7,7 +7,7 @@ import numpy as np
 
 from secateur.arrays import Floats, Ints
 from secateur.checking.control import Control, Scorer, StateCache
-from secateur.checking.verification import Verifier
+from secateur.checking.verification import Verifier, explore
 from secateur.errors import InputError
 from secateur.policies.black_box import BlackBox
 from secateur.policies.network import Network, Signal, forward
@@ -60,3 +60,10 @@ def _lower_layers(control: Control, network: Network, count: int) -> Scorer:
         return Signal(found[:, :-1], found[:, -1])
 
     return recall
+
+
+def mean_inputs(control: Control, network: Network) -> Floats:
+    """Over the states that the network reaches and is asked in, each counted once."""
+    states = explore(control, network).states
+    asked = states[control.enabled(states).any(axis=1)]
+    return np.asarray(control.observe(asked if len(asked) else states).mean(axis=0, dtype=float))

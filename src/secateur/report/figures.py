@@ -1,6 +1,7 @@
 """A sweep as a figure: for each property, its curves and the bars of its features."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import cycle
 
 import numpy as np
@@ -18,9 +19,13 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 _DASHES = ("-", "--", "-.")
 
 
+def plain_text() -> AbstractContextManager[None]:
+    """A $ in the user's text is not mathematics."""
+    return rc_context({"text.parse_math": False})
+
+
 def write_plot(result: PruneResult, path: PathLike) -> None:
-    # A $ in the user's text is not mathematics.
-    with rc_context({"text.parse_math": False}):
+    with plain_text():
         save_figure(sweep_figure(result), path)
 
 

@@ -13,13 +13,13 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.typing import ColorType
 
 from secateur.arrays import Array
+from secateur.policies.tree import LEAF
 from secateur.report.atlas import thumbnail, write_atlas
 from secateur.report.figures import COLOURS, save_figure
 from secateur.sprites.scene import Sprite
 from secateur.surrogate.results import ExplainResult
 from secateur.surrogate.steps import StepExplanation
 from secateur.surrogate.table import Table
-from secateur.surrogate.tree import LEAF
 from secateur.surrogate.vocabulary import QUANTITIES
 
 _BLENDED, _LISTED, _REASONS, _LEVELS = 5, 12, 5, 3

@@ -12,9 +12,9 @@ from secateur.errors import InputError
 from secateur.files import PathLike, reading, write_text
 from secateur.policies.binding import require_version
 from secateur.policies.pixels.protocol import Memory
+from secateur.policies.tree import Tree
 from secateur.sprites.scene import find_sprites
 from secateur.sprites.screens import small_frame
-from secateur.surrogate.tree import LEAF, Tree
 from secateur.surrogate.vocabulary import Sighting, Vocabulary
 
 FORMAT_VERSION = 1
@@ -67,28 +67,12 @@ def load_tree(path: PathLike) -> TreeAgent:
         with reading(path) as file:
             data = json.loads(file.read_bytes())
         require_version(data["format_version"], FORMAT_VERSION, str(path))
-        types = {"children": int, "column": int, "threshold": float, "counts": int}
-        tree = Tree(**{key: np.array(data["nodes"][key], kind) for key, kind in types.items()})
+        tree = Tree.from_lists(data["nodes"])
         vocabulary, actions = Vocabulary.from_dict(data["vocabulary"]), tuple(data["actions"])
-        if not _is_whole(tree, vocabulary.width, len(actions)):
+        if not tree.is_whole(vocabulary.width, len(actions)):
             raise ValueError("its nodes do not form a tree over its columns")
         return TreeAgent(tree, vocabulary, data["game"], actions, data["restarts"])
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"{path} is damaged, or is not a tree: {error}") from None
-
-
-def _is_whole(tree: Tree, columns: int, actions: int) -> bool:
-    """The kernels trust these indices."""
-    nodes = len(tree.column)
-    shapes = [part.shape for part in (tree.children, tree.column, tree.threshold, tree.counts)]
-    if shapes != [(nodes, 2), (nodes,), (nodes,), (nodes, actions)]:
-        return False
-    splits = np.flatnonzero((tree.children != LEAF).any(axis=1))
-    return bool(
-        np.array_equal(np.sort(tree.children[splits], axis=None), np.arange(1, nodes))
-        and (tree.children[splits] > splits[:, None]).all()
-        and ((tree.column[splits] >= 0) & (tree.column[splits] < columns)).all()
-        and (tree.cover > 0).all()
-    )

@@ -8,7 +8,9 @@ from joblib import cpu_count
 from secateur.arrays import Ints
 from secateur.errors import InputError
 from secateur.policies.pixels.protocol import CheckedAgent
+from secateur.policies.tree import Tree
 from secateur.progress import progress
+from secateur.surrogate.cart import fit_tree
 from secateur.surrogate.edits import EditTest, control_for, effect, lead, try_edits
 from secateur.surrogate.ensemble import Ensemble
 from secateur.surrogate.fidelity import Agreement, Mean, frozen_rows, measure_fidelity
@@ -17,7 +19,6 @@ from secateur.surrogate.results import ExplainResult, Scores
 from secateur.surrogate.rollouts import RandomPlayer, play
 from secateur.surrogate.steps import explain_step, rank_sprites
 from secateur.surrogate.table import Table
-from secateur.surrogate.tree import Tree, fit_tree
 
 FOLDS = 5
 _SAMPLED_STATES = 200

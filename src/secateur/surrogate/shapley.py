@@ -14,7 +14,7 @@ from scipy.special import roots_legendre
 
 from secateur.arrays import Floats, Ints
 from secateur.kernels import summing_kernel
-from secateur.surrogate.tree import LEAF, Tree
+from secateur.policies.tree import LEAF, Tree
 
 
 def shapley_values(tree: Tree, row: Floats, action: int) -> Floats:

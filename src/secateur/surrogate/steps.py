@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secateur.arrays import Floats, Ints
+from secateur.policies.tree import Tree
 from secateur.sprites.scene import Sprite
 from secateur.surrogate.shapley import shapley_values
 from secateur.surrogate.table import Table
-from secateur.surrogate.tree import Tree
 
 
 @dataclass(frozen=True)

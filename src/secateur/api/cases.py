@@ -1,0 +1,107 @@
+"""A model with its properties, and the options for a policy in it."""
+
+import hashlib
+from typing import Any, TypedDict
+
+from secateur import limits
+from secateur.api.factories import Arguments
+from secateur.api.inputs import (
+    BindingLike,
+    Constants,
+    Features,
+    Horizon,
+    Labels,
+    Names,
+    const_pairs,
+    label_texts,
+    open_model,
+    open_policy,
+    stated_binding,
+)
+from secateur.checking.control import GREEDY, Acting, Control
+from secateur.checking.keeping import Search
+from secateur.checking.results import CheckResult
+from secateur.checking.solver import ENGINES
+from secateur.checking.verification import Verifier
+from secateur.environments.space import StateSpace
+from secateur.environments.tables import CompiledModel
+from secateur.errors import require_one_of, suggest
+from secateur.files import PathLike
+from secateur.policies.fitting import fit
+from secateur.policies.network import Network
+from secateur.policies.policy import Policy
+
+
+class Options(TypedDict, total=False):
+    """The keywords that `prune`, `shrink`, `diff` and `distill` have in common with `check`."""
+
+    properties: PathLike | None
+    const: Constants
+    label: Labels
+    horizon: Horizon
+    normalize: object
+    activation: str | None
+    weights: str | None
+    policy_arg: Arguments
+    features: Features
+    actions: Names
+    disabled: str | None
+    binding: BindingLike
+    engine: str
+    max_states: int
+
+
+class Case:
+    def __init__(self, model: object, property: Names, options: Options) -> None:
+        for key in options.keys() - Options.__optional_keys__:
+            raise TypeError(f"unknown keyword {key}. {suggest(key, Options.__optional_keys__)}")
+        self._options = options
+        self.engine = options.get("engine", "auto")
+        require_one_of("engine", self.engine, ENGINES)
+        opened = open_model(
+            model, options.get("const"), options.get("label"), options.get("horizon")
+        )
+        self.program, self.source = opened.program, opened.source
+        self.properties = opened.properties(property, options.get("properties"))
+        self.stated = stated_binding(
+            options.get("binding"),
+            options.get("features"),
+            options.get("actions"),
+            options.get("disabled"),
+        )
+        keys = ("policy_arg", "normalize", "activation", "weights")
+        self.reading: dict[str, Any] = {key: options.get(key) for key in keys}
+
+    def policy(self, policy: object) -> Policy:
+        return fit(open_policy(policy, **self.reading), self.stated, self.program)
+
+    def control(self, policy: Policy, acting: Acting = GREEDY) -> Control:
+        """On a space of its own."""
+        most = self._options.get("max_states", limits.STATES)
+        space = StateSpace(CompiledModel(self.program), policy.binding.actions, most)
+        return Control(space, policy.binding, True, acting)
+
+    def search(
+        self, control: Control, network: Network, tolerance: float, deadline: float
+    ) -> Search:
+        original = Verifier(control, self.properties, self.engine).check(network)
+        return Search(self.properties, original, tolerance, self.engine, deadline)
+
+    def certificate(self, result: CheckResult, tolerance: float) -> dict[str, Any]:
+        """What a policy file says that it was verified for."""
+        facts = {
+            "model": self.program.name,
+            "sha256": self.source and hashlib.sha256(self.source.text.encode()).hexdigest(),
+            "constants": dict(self.program.scope.given) or self._keywords(),
+            "labels": list(label_texts(self._options.get("label"))),
+            "horizon": result.horizon,
+            "acting": result.acting,
+            "epsilon": result.epsilon,
+            "tolerance": tolerance,
+            "properties": [answer.to_dict() for answer in result.results],
+        }
+        return {key: part for key, part in facts.items() if part not in (None, [])}
+
+    def _keywords(self) -> dict[str, str]:
+        """Those of a Gymnasium environment."""
+        return {key: str(part) for key, part in const_pairs(self._options.get("const")).items()}

@@ -1,0 +1,96 @@
+"""A check, and a path, as text for a terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from secateur.checking.estimates import SMALLEST
+from secateur.checking.results import Answer, CheckResult
+from secateur.cli.layout import table
+
+_ENDS_SHOWN = 15
+_ACTING = {
+    "greedy": "Checked as greedy: the policy takes its best-scoring action.",
+    "stochastic": "Checked as stochastic: the policy samples its action.",
+    "epsilon-greedy": "Checked as epsilon-greedy: the policy acts at random with probability {:g}.",
+}
+
+
+def number(value: float) -> str:
+    """Six digits, but 1 is kept for a value that is exactly 1."""
+    if 0 < value <= SMALLEST:
+        return f"<={SMALLEST:g}"
+    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.16g}" if text == "1" and value < 1 else text
+
+
+def span(low: float, high: float) -> str:
+    return number(low) if low == high else f"{number(low)} to {number(high)}"
+
+
+def value_of(answer: Answer) -> str:
+    if not isinstance(answer.value, bool):
+        return span(*answer.numbers()) if answer.value is None else number(answer.value)
+    behind = "" if answer.quantity is None else f" ({number(answer.quantity)})"
+    return str(answer.value).lower() + behind
+
+
+def describe(result: CheckResult) -> Iterator[str]:
+    answers = result.results
+    columns = {
+        "name": [answer.name or "" for answer in answers],
+        "property": [answer.property for answer in answers],
+        "value": [value_of(answer) for answer in answers],
+        "any policy": [span(*answer.best) if answer.best else "" for answer in answers],
+        "note": [answer.note or "" for answer in answers],
+    }
+    if filled := {header: cells for header, cells in columns.items() if any(cells)}:
+        yield table(list(filled), zip(*filled.values(), strict=True))
+    lines = [f"{result.states:,} states, {result.transitions:,} transitions."]
+    if result.acting:
+        lines.append(_ACTING[result.acting].format(result.epsilon))
+    if result.starts:
+        limit = f"of at most {result.horizon:,} steps" if result.horizon else "with no time limit"
+        starts = f", from {result.starts:,} start states by their chances" * (result.starts > 1)
+        lines.append(f"This is about one episode {limit}{starts}.")
+    if result.disabled:
+        count = result.fallback_states
+        lines.append(
+            f"The rule '{result.disabled}' replaced a disabled action in {count:,} states."
+        )
+    if result.close_calls:
+        lines.append(
+            f"Near ties were settled in double precision in {result.close_calls:,} states."
+        )
+    if result.uncontrolled:
+        lines.append(f"The policy does not control: {', '.join(result.uncontrolled)}.")
+    if result.choices > result.states:
+        lines.append(f"Choices remain: {result.choices:,} in all.")
+    yield "\n".join(lines)
+    for answer in answers:
+        if answer.path:
+            yield f"A path that shows why {answer.title()} is false:\n" + path_table(
+                answer.path, ["action"]
+            )
+
+
+def valuation(state: Mapping[str, int | bool]) -> str:
+    return ", ".join(f"{name}={str(value).lower()}" for name, value in state.items())
+
+
+def path_table(path: Sequence[tuple[Any, ...]], headers: Sequence[str]) -> str:
+    """The first state in full, and then what changes. The `headers` are for a step's actions."""
+    states = [step[0] for step in path]
+    rows: list[list[object]] = []
+    for k, (state, *actions, probability) in enumerate(path):
+        changed = {
+            name: value for name, value in state.items() if k and states[k - 1][name] != value
+        }
+        text = valuation(changed) or ("no change" if k else "")
+        if k == len(path) - 1 and state in states[:-1]:
+            text += f" (as at step {states.index(state)})"
+        rows.append([k, number(probability), *(action or "" for action in actions), text])
+    if len(rows) > 2 * _ENDS_SHOWN + 1:
+        rows[_ENDS_SHOWN:-_ENDS_SHOWN] = [["...", *[""] * (len(headers) + 2)]]
+    ordered = [[*row[:2], row[-1], *row[2:-1]] for row in rows]
+    columns = ["step", "probability", "what changed", *headers]
+    return f"From {valuation(states[0])}\n{table(columns, ordered)}"
