@@ -211,6 +211,17 @@ def test_a_recurrence_is_given_backwards(count):
     )
 
 
+def test_a_recurrence_that_has_settled_is_not_stepped_until_it_changes():
+    taken = []
+
+    def step(done, x):
+        taken.append(done)
+        return min(x + 1, 3) if done < 9990 else x + 1
+
+    assert next(rewound(0, step, 10_001, 9990)) == 13
+    assert len(taken) < 300
+
+
 def test_the_command_shows_where_a_pruned_taxi_goes_wrong(tmp_path, capsys):
     pruned = str(tmp_path / "pruned.safetensors")
     point = secateur.prune("zoo:taxi", "zoo:taxi", "two_jobs", amounts=0.9, out=pruned).points[0]

@@ -66,6 +66,24 @@ def test_the_prism_module_gives_the_trees_value_in_storm_alone(write, tmp_path, 
         assert new.numbers() == pytest.approx(old.numbers(), abs=0.01, rel=0.01)
 
 
+def test_the_module_avoids_what_storm_misreads(write, tmp_path):
+    text = """mdp const double e = pow(0.95, 20); module m x : [-6..1] init -6;
+    [a] x<-1-e -> (x'=mod(x+6,3)=0 ? x+1 : 1); [b] x<-1 -> (x'=mod(x+6,3)=0 ? 1 : x+1);
+    [c] x=-1 -> (x'=0); endmodule label "goal" = x=0;"""
+    options = {
+        "features": "mod(x,3)",
+        "variables": "mod(x,3)",
+        "actions": "a,b,c",
+        "disabled": "first",
+    }
+    module = tmp_path / "tree.prism"
+    result = secateur.distill(
+        write(text), lambda x: x * [0, 1, 0] + [0.5, 0, 0], GOAL, export=module, **options
+    )
+    assert result.tree.fallback_states
+    assert by_storm(write(f"{text}\n{module.read_text()}"), GOAL) == (7, [1, 1])
+
+
 def test_the_python_function_is_the_tree(write, tmp_path):
     model = write(GRID.replace("x", "lambda").replace("malambda", "max"))
     policy, export = grid_policy(5), tmp_path / "tree.py"

@@ -126,6 +126,16 @@ def test_a_model_too_large_to_hold_whole_is_searched_near_the_policy(monkeypatch
     assert result.weights_after < result.weights_before / 5
 
 
+@pytest.mark.parametrize("command", [secateur.shrink, secateur.distill])
+def test_the_search_fits_in_a_limit_on_states_that_the_policy_fits_in(write, command):
+    model = """mdp module m x:[0..1000000]; d:bool;
+    [stop] !d -> (d'=true); [go] !d & x<1000000 -> (x'=x+1); endmodule"""
+    layer = Layer(np.float32([[1, 0.1], [0, 0.1]]), np.float32([0, 2.5]))
+    policy = Policy(Network((layer,)), binding("x,d", "stop,go"))
+    result = command(write(model), policy, "P=? [F d & x=3]", max_states=1000)
+    assert result.history[-1][1].results[0].value == 1
+
+
 @pytest.mark.parametrize("command", ["shrink", "distill"])
 def test_an_original_that_breaks_a_threshold_writes_nothing(tmp_path, capsys, command):
     arguments = ["zoo:taxi", "--policy", "zoo:taxi", "--property", 'P>0.5 [F "empty"]']
@@ -138,7 +148,7 @@ def test_where_every_weight_is_needed_nothing_is_written(write, tmp_path):
     layer = Layer(np.float32([[0], [1]]), np.float32([0.5, 0]))
     policy = Policy(Network((layer,)), binding("s", "go,wait"))
     for repair in (False, True):
-        with pytest.raises(NotKeptError, match="no network with fewer than 1 weights"):
+        with pytest.raises(NotKeptError, match="no network with fewer weights"):
             secateur.shrink(write(WALK), policy, GOAL, repair=repair, out=tmp_path / "out.onnx")
     with pytest.raises(NotKeptError):
         secateur.shrink(write(WALK), constant_policy([1, 0], "s", "go,wait"), GOAL)

@@ -24,9 +24,11 @@ class Arena(Chain):
 
     def __init__(self, control: Control) -> None:
         space, inside = control.space, 0
-        most = max(_STATES, 2 * len(space))
-        while inside < min(len(space), most):
-            states = np.arange(inside, min(len(space), most, inside + _BATCH), dtype=np.uint32)
+        known, batch = len(space), min(_BATCH, space.max_states // 64 + 1)
+        most = max(_STATES, 2 * known)
+        # Half of the limit on states is left to the candidates.
+        while inside < (min(len(space), most) if 2 * len(space) < space.max_states else known):
+            states = np.arange(inside, min(len(space), most, inside + batch), dtype=np.uint32)
             owners, picks = np.nonzero(_possible(control, states))
             space.expand(states[owners], picks)
             inside += len(states)

@@ -97,7 +97,7 @@ def compare(first: Side, second: Side, property: Property, engine: str) -> DiffR
     shares, old = _shares(
         chain, payoff, last, baseline, payoff_of(baseline, query), final, differing
     )
-    *_, new = payoff.values(chain, last)
+    new = next(payoff.values(chain, last))
     delta = float(starts @ (new - old))
     if not abs(shares.sum() - delta) <= RELATIVE_ERROR * max(1, float(starts @ np.abs(old))):
         raise LimitError(_TOO_SLOW)

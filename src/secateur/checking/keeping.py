@@ -144,9 +144,13 @@ class Search:
                 raise
             self.stopped = "limit" if isinstance(error, LimitError) else "interrupt"
         if self.best is None:
-            what = "tree" if math.isinf(below) else f"network with fewer than {below:,} {unit}"
-            advice = "--budget" if self.stopped == "budget" else "--tolerance"
-            raise NotKeptError(f"found no {what} that keeps every property. Try a larger {advice}.")
+            what = (
+                "tree over these variables" if math.isinf(below) else "network with fewer weights"
+            )
+            advice = " Try a larger --budget." * (self.stopped == "budget")
+            if not advice and any(not isinstance(x.original.value, bool) for x in self.required):
+                advice = " Try a larger --tolerance."
+            raise NotKeptError(f"found no {what} that keeps every property.{advice}")
         return self.best
 
     def while_it_helps(self, attempt: Callable[[], None], patience: int) -> None:

@@ -56,11 +56,8 @@ class Payoff:
         )
 
     def values(self, chain: Chain, final: Floats) -> Iterator[Floats]:
-        """What each state is worth with no step left, with one left, and so on."""
-        step_back = self.step_back(chain)
-        yield final
-        for left in range(self.steps):
-            yield (final := step_back(left, final))
+        """What each state is worth at the start, after one step, and so on."""
+        return rewound(final, self.step_back(chain), self.steps + 1, self.steps - self.lead)
 
     def step_back(self, chain: Chain) -> Callable[[int, Floats], Floats]:
         """From the values with some steps left to those with one more."""
@@ -111,11 +108,18 @@ def payoff_of(chain: Chain, query: Probability | Reward) -> Payoff:
     return Payoff(main, nothing, path.lower, later, 1, early, path.lower)
 
 
-def rewound(first: Floats, step: Callable[[int, Floats], Floats], count: int) -> Iterator[Floats]:
-    """The `count` terms of a recurrence, the last one first, in the memory of their square root."""
-    stride, marks = math.isqrt(count) + 1, [first]
+def rewound(
+    first: Floats, step: Callable[[int, Floats], Floats], count: int, alike: int = 0
+) -> Iterator[Floats]:
+    """The `count` terms of a recurrence, the last one first, in the memory of their square root.
+
+    So many of the first steps are `alike`, that they can be skipped once one changes nothing.
+    """
+    stride, marks, fixed = math.isqrt(count) + 1, [first], False
     for done in range((count - 1) // stride * stride):
-        first = step(done, first)
+        if not (fixed and done < alike):
+            before, first = first, step(done, first)
+            fixed = done < alike and np.array_equal(before, first)
         marks += [first] * ((done + 1) % stride == 0)
     for start in reversed(range(0, count, stride)):
         terms = [marks.pop()]

@@ -1,6 +1,6 @@
 """The path that shows why a value is too high or too low. A path is a list of a chain's states."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain as one_after_another
 from itertools import islice, pairwise, repeat
 
@@ -29,7 +29,7 @@ def counterexample(chain: Chain, property: Property) -> tuple[PathStep, ...] | N
     too_high, starts = formula.arguments[0] is query, chain.start_chances()
     (bound,) = (float(each.value) for each in formula.arguments if isinstance(each, Constant))
     if len(chain.initial) > 1 and not chain.space.program.episodes:  # The worst one counts.
-        *_, values = payoff.values(chain, payoff.final_values(chain))
+        values = next(payoff.values(chain, payoff.final_values(chain)))
         worst = np.argmax(values[chain.initial] * (1 if too_high else -1))
         starts = (np.arange(len(starts)) == worst) * 1.0
     if not isinstance(query, Reward):
@@ -105,7 +105,8 @@ def _likeliest(
         final = _distances(row_start, targets, costs, moving, ending(settled))
     else:
         final = ending(payoff.main.ends == outcome)
-    to_go = one_after_another(rewound(final, earlier, payoff.steps + 1), repeat(final))
+    terms = rewound(final, earlier, payoff.steps + 1, payoff.steps - payoff.lead)
+    to_go = one_after_another(terms, repeat(final))
     with np.errstate(divide="ignore"):
         totals = (remaining := next(to_go))[-count:] - np.log(starts)
     if np.isinf(totals.min()):
@@ -143,7 +144,7 @@ def _beyond(
     chain: Chain, payoff: Payoff, final: Floats, starts: Floats, bound: float, too_high: bool
 ) -> list[int]:
     """Take the likeliest of the steps after which the expected total is still past the bound."""
-    values: Iterator[Floats] = rewound(final, payoff.step_back(chain), payoff.steps + 1)
+    values = payoff.values(chain, final)
     path: list[int] = []
     seen: set[int] = set()
     options: tuple[Ints, Floats] = chain.initial, starts[chain.initial]

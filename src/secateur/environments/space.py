@@ -36,7 +36,7 @@ class StateSpace:
         self.model, self.program = model, model.program
         self.actions = tuple(actions)
         self.no_pick, self.stay = len(actions), len(actions) + 1
-        self._max_states = min(max_states, limits.MOST_STATES)
+        self.max_states = min(max_states, limits.MOST_STATES)
         picks = {name: pick for pick, name in enumerate(actions)}
         by_name = {action.name: action for action in self.program.actions}
         self.controller = np.array([picks.get(name, UNCONTROLLED) for name in by_name], np.int32)
@@ -123,7 +123,7 @@ class StateSpace:
         while True:
             machine = (self.model.tables, self._scratch, self.graph, self._shift, self.controller)
             reason, begin, detail = expansion.expand(*machine, states, picks, begin, end)
-            if max(len(self), detail if reason == expansion.FULL else 0) > self._max_states:
+            if max(len(self), detail if reason == expansion.FULL else 0) > self.max_states:
                 self._refuse_size()
             if reason == expansion.DONE:
                 return begin
@@ -153,7 +153,7 @@ class StateSpace:
 
     def _refuse_size(self) -> NoReturn:
         raise LimitError(
-            f"{self.program.name} has more than {self._max_states:,} reachable states. "
+            f"{self.program.name} has more than {self.max_states:,} reachable states. "
             "Raise the limit with --max-states, or make the model smaller."
         )
 

@@ -19,7 +19,7 @@ _FORMS = {
     Op.POWER: "pow({0},{1})",
     Op.LOG: "log({0},{1})",
     Op.INTEGER_POWER: "pow({0},{1})",
-    Op.MOD: "mod({0},{1})",
+    Op.MOD: "mod(mod({0},{1}),{1})",  # To Storm, mod(-3,3) is 3.
     Op.FLOOR: "floor({0})",
     Op.CEIL: "ceil({0})",
     Op.NOT: "(!{0})",
@@ -37,7 +37,7 @@ def write(expression: Expression, program: Program) -> str:
         if expression.type is Type.BOOL:
             return str(bool(value)).lower()
         if isinstance(value, Fraction):
-            return f"({value.numerator}.0/{value.denominator})"
+            return f"({value.numerator}.0/{value.denominator}.0)"
         return f"({value})" if value < 0 else str(value)
     assert isinstance(expression, Operation)
     return _FORMS[expression.op].format(*(write(each, program) for each in expression.arguments))

@@ -44,7 +44,7 @@ class Lessons:
         close, others = order[: size // 2], order[size // 2 :]
         rows = np.append(close, self.random.choice(others, size // 2, replace=False))
         weights = whole.weights[rows] * np.repeat(
-            np.float32([1, len(others) / len(close)]), size // 2
+            np.array([1, len(others) / len(close)], np.float32), size // 2
         )
         return Batch._make([*(part[rows] for part in whole[:3]), weights / weights.sum()])
 

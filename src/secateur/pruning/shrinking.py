@@ -71,13 +71,14 @@ def sparsest(
                 search.while_it_helps(descent, 1 if faithful else _DESCENTS)
 
     size, found, check = search.run(control, "weights", count_weights(network), explore)
+    scores = None if repair and policy.scores == "values" else policy.scores
     return ShrinkResult(
         weights_before=count_weights(network),
         weights_after=size,
         widths_before=_widths(network),
         widths_after=_widths(found),
         shrunk=check,
-        policy=replace(policy, network=found, to_zip=None),
+        policy=replace(policy, network=found, to_zip=None, scores=scores),
         **search.account(),
     )
 

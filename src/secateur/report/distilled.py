@@ -43,7 +43,8 @@ def as_text(result: DistillResult) -> str:
 
 def as_python(result: DistillResult) -> str:
     names = [f"state[{feature.expression!r}]" for feature in result.policy.binding.features]
-    docstring = f"The action in a state, which maps names to values.\n\n    {_rule(result)}\n    "
+    keys = ", ".join(names[k] for k in sorted({*result.nodes.column[~result.nodes.is_leaf]}))
+    docstring = f"The action in a state. It reads {keys or 'nothing'}.\n\n    {_rule(result)}\n    "
     return trees.as_python(_worded(result, names, "not "), docstring)
 
 

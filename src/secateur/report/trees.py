@@ -31,7 +31,10 @@ def as_text(worded: Worded) -> str:
 def as_python(worded: Worded, docstring: str) -> str:
     """The conditions must be Python, over a mapping called `state`."""
     returning = worded._replace(actions=[f"return {action!r}" for action in worded.actions])
-    body = [f'"""{docstring}"""', *_lines(returning, 0, _sizes(worded.tree), "if")]
+    body = [
+        '"""' + docstring.replace('"', "'") + '"""',
+        *_lines(returning, 0, _sizes(worded.tree), "if"),
+    ]
     return "".join(["def act(state):\n", *(f"    {line}\n" for line in body)])
 
 

@@ -40,13 +40,18 @@ def label(image: Array, runs: Ints, tally: Ints, sprites: Ints) -> tuple[int, An
 
 
 @inner
+def colour_at(line: Array, x: int) -> Any:
+    red, green, blue = line[U(3 * x)], line[U(3 * x + 1)], line[U(3 * x + 2)]
+    return np.int64(red) << 16 | np.int64(green) << 8 | np.int64(blue)
+
+
+@inner
 def _find_runs(image: Array, runs: Ints) -> Any:
     count = U(0)
     for row in range(len(image)):
         line, previous = image[row], np.int64(-1)
         for x in range(len(line) // 3):
-            red, green, blue = line[U(3 * x)], line[U(3 * x + 1)], line[U(3 * x + 2)]
-            colour = np.int64(red) << 16 | np.int64(green) << 8 | np.int64(blue)
+            colour = colour_at(line, x)
             if colour != previous:
                 if x:
                     runs[count - U(1), END] = x
@@ -78,7 +83,7 @@ def _commonest(runs: Ints, tally: Ints) -> Any:
 
 
 @inner
-def _root(runs: Ints, run: Any) -> Any:
+def root_of(runs: Ints, run: Any) -> Any:
     while runs[run, PARENT] != run:
         runs[run, PARENT] = runs[runs[run, PARENT], PARENT]
         run = runs[run, PARENT]
@@ -95,7 +100,7 @@ def _join(runs: Ints) -> None:
         other = above
         while runs[other, ROW] == row and runs[other, START] < end:
             if runs[other, COLOUR] == runs[run, COLOUR]:
-                a, b = _root(runs, other), _root(runs, run)
+                a, b = root_of(runs, other), root_of(runs, run)
                 runs[max(a, b), PARENT] = min(a, b)
             other += 1
 

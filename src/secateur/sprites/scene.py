@@ -39,10 +39,7 @@ class Sprite:
     @property
     def hue(self) -> str:
         """A plain name for its colour."""
-        angle, saturation, brightness = rgb_to_hsv(*(part / 255 for part in self.colour))
-        if saturation < 0.2 or brightness < 0.1:
-            return "white" if brightness > 0.75 else "grey" if brightness > 0.2 else "black"
-        return next(name for name, end in _HUES if 360 * angle <= end)
+        return hue_of(self.colour)
 
     def image(self) -> Array:
         """Its bounding box as RGBA bytes, transparent around it."""
@@ -91,7 +88,7 @@ class Scene:
         mask = np.zeros((runs[-1, 0] - top + 1, runs[:, 2].max() - left), bool)
         for row, start, end in (runs - (top, left, left)).tolist():
             mask[row, start:end] = True
-        return Sprite(_rgb(self._colours[index]), mask, int(self.x[index]), int(self.y[index]))
+        return Sprite(rgb_of(self._colours[index]), mask, int(self.x[index]), int(self.y[index]))
 
     def draw(self) -> Array:
         """The image again, exactly."""
@@ -101,6 +98,13 @@ class Scene:
     def _runs_by_sprite(self) -> tuple[Ints, Ints]:
         owners = self._runs[:, PARENT]
         return owners.argsort(kind="stable"), np.append(0, np.bincount(owners).cumsum())
+
+
+def hue_of(colour: Colour) -> str:
+    angle, saturation, brightness = rgb_to_hsv(*(part / 255 for part in colour))
+    if saturation < 0.2 or brightness < 0.1:
+        return "white" if brightness > 0.75 else "grey" if brightness > 0.2 else "black"
+    return next(name for name, end in _HUES if 360 * angle <= end)
 
 
 def find_sprites(image: Array) -> Scene:
@@ -120,7 +124,7 @@ def find_sprites(image: Array) -> Scene:
     used, count, background = labelling.label(lines, runs, tally, found)
     columns = found[:count].T.copy()
     parts = (columns[X], columns[Y], columns[KIND], columns[SHADE], runs[:used].copy())
-    return Scene((height, width), _rgb(background), *parts)
+    return Scene((height, width), rgb_of(background), *parts)
 
 
 def draw(shape: tuple[int, int], background: Colour, sprites: Iterable[Sprite]) -> Array:
@@ -137,6 +141,6 @@ def within(shape: tuple[int, ...], rows: Ints, columns: Ints) -> Bools:
     return (rows >= 0) & (rows < shape[0]) & (columns >= 0) & (columns < shape[1])
 
 
-def _rgb(colour: int) -> Colour:
+def rgb_of(colour: int) -> Colour:
     red, green, blue = int(colour).to_bytes(3)
     return red, green, blue
