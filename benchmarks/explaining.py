@@ -122,7 +122,14 @@ def rollouts():
 def memory():
     """So many episodes give as many steps as 30 that all last to the limit."""
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "secateur", "explain", "ALE/SpaceInvaders-v5"]
+        command = [
+            sys.executable,
+            "-m",
+            "secateur",
+            "explain",
+            "ALE/SpaceInvaders-v5",
+            "--recipe=paper",
+        ]
         command += ["--policy", "agents:Erratic", "--episodes", "180", "--out", out]
         start = time.perf_counter()
         subprocess.run(command, cwd=Path(__file__).parent, check=True, capture_output=True)

@@ -44,4 +44,6 @@ def value(write):
 def explained(tmp_path_factory):
     """A short run of the whole recipe on the real emulator, and the folder that it wrote."""
     out = tmp_path_factory.mktemp("explained")
-    return secateur.explain("ALE/Pong-v5", Chaser(), episodes=6, max_steps=400, out=out), out
+    return secateur.explain(
+        "ALE/Pong-v5", Chaser(), recipe="paper", episodes=6, max_steps=400, out=out
+    ), out

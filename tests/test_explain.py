@@ -17,8 +17,9 @@ from secateur.cli import main
 from secateur.environments.atari import Episode
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.screens import small_frame
-from secateur.surrogate.edits import control_for, painted, replay
+from secateur.surrogate.edits import control_for, painted
 from secateur.surrogate.fidelity import measure_fidelity
+from secateur.surrogate.replay import replay
 from secateur.surrogate.table import record
 from secateur.surrogate.vocabulary import Sighting
 
@@ -155,11 +156,11 @@ def test_a_sprite_that_changes_its_look_leaves_no_copy_behind(explained):
 def test_a_failed_run_costs_neither_its_rollouts_nor_the_result_before(tmp_path, capsys):
     options = ["--episodes", "2", "--max-steps", "300", "--out", str(tmp_path), "--at", "1:299"]
     options += ["--policy", "test_explain:chatty", "--json"]
-    assert main(["explain", "ALE/Breakout-v5", *options]) == 0
+    assert main(["explain", "ALE/Breakout-v5", "--recipe", "paper", *options]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["shown"]["step"] == result["episodes"][1]["steps"] - 1 < 299
     with pytest.raises(InputError, match="too little"):
-        secateur.explain(PONG, Chaser(), episodes=2, max_steps=2, out=tmp_path)
+        secateur.explain(PONG, Chaser(), recipe="paper", episodes=2, max_steps=2, out=tmp_path)
     assert secateur.load_table(tmp_path / "unfinished.parquet").game.id == PONG
     with pytest.raises(InputError, match="would be lost"):
         secateur.explain("ALE/Breakout-v5", table=tmp_path / "table.parquet", out=tmp_path)
@@ -198,7 +199,9 @@ def test_fidelity_equals_a_count_by_hand(explained):
 
 
 def test_a_frozen_screen_cannot_flatter():
-    result = secateur.explain("ALE/Breakout-v5", Cycler("0", 4), episodes=2, max_steps=200)
+    result = secateur.explain(
+        "ALE/Breakout-v5", Cycler("0", 4), recipe="paper", episodes=2, max_steps=200
+    )
     fidelity = result.fidelity
     assert (fidelity.all, fidelity.unseen, fidelity.cut_short) == (1, None, 1)
     assert fidelity.frozen > 0.95

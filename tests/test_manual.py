@@ -33,6 +33,8 @@ def in_a_users_folder(tmp_path, monkeypatch):
 def test_a_command_succeeds(command):
     if "lake.zip" in command:
         A2C("MlpPolicy", "FrozenLake-v1").save("lake.zip")
+    if "cart.zip" in command:
+        A2C("MlpPolicy", "CartPole-v1", seed=0).save("cart.zip")
     if "pruned.onnx" in command:
         secateur.prune("zoo:taxi", "zoo:taxi", amounts=0.5, out="pruned.onnx")
     assert main(shlex.split(command)[1:]) == 0

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from secateur.api.shrink import shrink as shrink
     from secateur.api.train import train as train
     from secateur.checking.blame import DiffResult as DiffResult
+    from secateur.checking.measures import EstimateResult as EstimateResult
     from secateur.checking.results import Answer as Answer
     from secateur.checking.results import CheckResult as CheckResult
     from secateur.errors import InputError as InputError
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from secateur.surrogate.parquet import load_table as load_table
     from secateur.surrogate.player import load_tree as load_tree
     from secateur.surrogate.results import ExplainResult as ExplainResult
+    from secateur.surrogate.small.results import TreeResult as TreeResult
     from secateur.training.selection import TrainResult as TrainResult
 
 _NAMES = {
@@ -61,6 +63,7 @@ _NAMES = {
     "api.shrink": ["shrink"],
     "api.train": ["train"],
     "checking.blame": ["DiffResult"],
+    "checking.measures": ["EstimateResult"],
     "checking.results": ["Answer", "CheckResult"],
     "errors": ["InputError", "LimitError", "NotKeptError", "SecateurError", "UnsupportedError"],
     "policies.binding": ["Binding", "Feature"],
@@ -76,10 +79,11 @@ _NAMES = {
     "surrogate.parquet": ["load_table"],
     "surrogate.player": ["load_tree"],
     "surrogate.results": ["ExplainResult"],
+    "surrogate.small.results": ["TreeResult"],
     "training.selection": ["TrainResult"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_NEED_ATARI = ("api.explain", "surrogate.parquet", "surrogate.player", "surrogate.results")
+_NEED_ATARI = ("surrogate.parquet", "surrogate.player", "surrogate.results")
 
 if not TYPE_CHECKING:
     # A star import must work without the extras.

@@ -16,6 +16,7 @@ from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.policies.pixels.stacks import PREPROCESSINGS, StackAgent, StackNetwork
 from secateur.surrogate.player import TreeAgent, load_tree
 from secateur.surrogate.rollouts import require_pure
+from secateur.surrogate.small.games import ObjectTree
 
 
 def open_agent(
@@ -31,7 +32,10 @@ def open_agent(
         agent = onnx_network.of_policy(agent, name)
     elif hasattr(agent, "policy_class") and hasattr(agent, "save"):
         agent = _sb3().of_model(agent)
-    if isinstance(agent, TreeAgent | StackNetwork) and agent.game not in (None, game.id):
+    if isinstance(agent, TreeAgent | ObjectTree | StackNetwork) and agent.game not in (
+        None,
+        game.id,
+    ):
         raise InputError(f"{name} is for {agent.game}, not for {game.id}")
     if isinstance(agent, StackNetwork):
         agent = StackAgent(agent, _preprocessing(preprocessing or agent.preprocessing, name))

@@ -1,6 +1,8 @@
 """A model with its properties, and the options for a policy in it."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypedDict
 
 from secateur import limits
@@ -18,6 +20,7 @@ from secateur.api.inputs import (
     open_policy,
     stated_binding,
 )
+from secateur.api.options import refuse_options
 from secateur.checking.control import GREEDY, Acting, Control
 from secateur.checking.keeping import Search
 from secateur.checking.results import CheckResult
@@ -51,10 +54,31 @@ class Options(TypedDict, total=False):
     max_states: int
 
 
+def require_known(options: Mapping[str, object]) -> None:
+    for key in options.keys() - AllOptions.__optional_keys__:
+        raise TypeError(f"unknown keyword {key}. {suggest(key, Options.__optional_keys__)}")
+
+
+class Playing(TypedDict, total=False):
+    """The keywords of `check` and `prune` for an environment that is simulated."""
+
+    episodes: int | None
+    max_steps: int | None
+    sticky: float | None
+    preprocessing: str | None
+    white: int | None
+
+
+class AllOptions(Options, Playing, total=False):
+    pass
+
+
 class Case:
-    def __init__(self, model: object, property: Names, options: Options) -> None:
-        for key in options.keys() - Options.__optional_keys__:
-            raise TypeError(f"unknown keyword {key}. {suggest(key, Options.__optional_keys__)}")
+    def __init__(
+        self, model: object, property: Names, options: Options, needed: bool = True
+    ) -> None:
+        require_known(options)
+        refuse_options(options, Options.__optional_keys__, "an exact check, which has no --measure")
         self._options = options
         self.engine = options.get("engine", "auto")
         require_one_of("engine", self.engine, ENGINES)
@@ -62,7 +86,7 @@ class Case:
             model, options.get("const"), options.get("label"), options.get("horizon")
         )
         self.program, self.source = opened.program, opened.source
-        self.properties = opened.properties(property, options.get("properties"))
+        self.properties = opened.properties(property, options.get("properties"), needed)
         self.stated = stated_binding(
             options.get("binding"),
             options.get("features"),
@@ -75,11 +99,16 @@ class Case:
     def policy(self, policy: object) -> Policy:
         return fit(open_policy(policy, **self.reading), self.stated, self.program)
 
-    def control(self, policy: Policy, acting: Acting = GREEDY) -> Control:
+    def space(self, actions: Sequence[str] = ()) -> StateSpace:
+        return StateSpace(self._compiled, actions, self._options.get("max_states", limits.STATES))
+
+    def control(self, policy: Policy, acting: Acting = GREEDY, remember: bool = True) -> Control:
         """On a space of its own."""
-        most = self._options.get("max_states", limits.STATES)
-        space = StateSpace(CompiledModel(self.program), policy.binding.actions, most)
-        return Control(space, policy.binding, True, acting)
+        return Control(self.space(policy.binding.actions), policy.binding, remember, acting)
+
+    @cached_property
+    def _compiled(self) -> CompiledModel:
+        return CompiledModel(self.program)
 
     def search(
         self, control: Control, network: Network, tolerance: float, deadline: float

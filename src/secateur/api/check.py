@@ -1,90 +1,90 @@
 """`secateur check`."""
 
-from secateur import limits
-from secateur.api.factories import Arguments
-from secateur.api.inputs import (
-    BindingLike,
-    Constants,
-    Features,
-    Horizon,
-    Labels,
-    Names,
-    open_model,
-    open_policy,
-    stated_binding,
-    way_of_acting,
-)
+from typing import Any, Unpack, overload
+
+from secateur.api.cases import AllOptions, Case, require_known
+from secateur.api.inputs import Names, way_of_acting
+from secateur.api.options import is_game, only_given, refuse_options, wants_estimates
 from secateur.checking.chain import Chain
-from secateur.checking.control import Control
 from secateur.checking.exploration import explore_model
 from secateur.checking.export import export_drn
+from secateur.checking.measures import EstimateResult
 from secateur.checking.results import CheckResult
-from secateur.checking.solver import ENGINES
 from secateur.checking.verification import check_chain, explore, with_best, with_paths, with_policy
-from secateur.environments.space import StateSpace
-from secateur.environments.tables import CompiledModel
-from secateur.errors import InputError, require_one_of
+from secateur.errors import InputError
+from secateur.extras import require_extra
 from secateur.files import PathLike, require_writable
 from secateur.policies.binding import Binding
-from secateur.policies.fitting import fit
 
 
+@overload
 def check(
     model: object,
     policy: object = None,
     property: Names = None,
     *,
-    properties: PathLike | None = None,
-    const: Constants = None,
-    label: Labels = None,
-    horizon: Horizon = None,
+    measure: None = None,
+    **options: Any,
+) -> CheckResult: ...
+@overload
+def check(model: object, policy: object, *, measure: Names, **options: Any) -> EstimateResult: ...
+def check(  # type: ignore[misc]
+    model: object,
+    policy: object = None,
+    property: Names = None,
+    *,
+    measure: Names = None,
     stochastic: bool = False,
     epsilon: float | None = None,
-    normalize: object = None,
-    activation: str | None = None,
-    weights: str | None = None,
-    policy_arg: Arguments = None,
-    features: Features = None,
-    actions: Names = None,
-    disabled: str | None = None,
-    binding: BindingLike = None,
     best: bool = False,
-    engine: str = "auto",
     export: PathLike | None = None,
-    max_states: int = limits.STATES,
-) -> CheckResult:
+    seed: int | None = None,
+    **options: Unpack[AllOptions],
+) -> CheckResult | EstimateResult:
     """Check properties of the chain that a policy induces, or of the model itself.
 
     `model` is a PRISM file, `zoo:NAME`, `gym:ID` or a Gymnasium environment. `policy` is what
     `load_policy` takes. `property` is one property or several, each as text or by its name in the
-    file `properties` or in the zoo. The rest are the command's options.
+    file `properties` or in the zoo. With a `measure` in its place, any environment is simulated,
+    and the result is an estimate. The rest are the command's options.
     """
-    require_one_of("engine", engine, ENGINES)
+    require_known(options)
+    if wants_estimates(model, measure):
+        own = {"property": property, "stochastic": stochastic, "epsilon": epsilon, "seed": seed}
+        return _estimate(
+            model, policy, measure, only_given({**options, **own, "best": best, "export": export})
+        )
+    refuse_options({"seed": seed}, (), "an exact check, which has no --measure")
     require_writable(export, [".drn"])
-    opened = open_model(model, const, label, horizon)
-    asked = opened.properties(property, properties, needed=not export)
-    stated = stated_binding(binding, features, actions, disabled)
-    if best and policy is not None and opened.program.type == "dtmc":
-        raise InputError(f"--best compares policies on an mdp, and {model} is a dtmc")
-    compiled = CompiledModel(opened.program)
-    reading = {"normalize": normalize, "activation": activation, "weights": weights}
+    case = Case(model, property, options, needed=not export)
     if policy is None:
-        if stated != Binding() or stochastic or epsilon or policy_arg or any(reading.values()):
+        if case.stated != Binding() or stochastic or epsilon or any(case.reading.values()):
             raise InputError("these options describe a policy, and there is none. Add --policy.")
-        space = StateSpace(compiled, max_states=max_states)
-        chain = Chain(space, explore_model(space))
-        result = check_chain(chain, asked, engine)
+        chain = Chain(whole := case.space(), explore_model(whole))
+        result = check_chain(chain, case.properties, case.engine)
     else:
-        bound = fit(open_policy(policy, policy_arg, **reading), stated, opened.program)
-        space = StateSpace(compiled, bound.binding.actions, max_states)
-        control = Control(space, bound.binding, acting=way_of_acting(bound, stochastic, epsilon))
-        reached = explore(control, bound.network)
-        chain = Chain(control.space, reached)
-        result = with_policy(check_chain(chain, asked, engine), control, reached)
-    result = with_paths(result, chain, asked)
+        if best and case.program.type == "dtmc":
+            raise InputError(f"--best compares policies on an mdp, and {model} is a dtmc")
+        bound = case.policy(policy)
+        control = case.control(bound, way_of_acting(bound, stochastic, epsilon), remember=False)
+        chain = Chain(control.space, reached := explore(control, bound.network))
+        result = with_policy(check_chain(chain, case.properties, case.engine), control, reached)
+    result = with_paths(result, chain, case.properties)
     if export:
         export_drn(chain, export)
     if best:
-        whole = StateSpace(compiled, max_states=max_states) if policy is not None else chain.space
-        result = with_best(result, whole, asked, engine)
+        whole = chain.space if policy is None else case.space()
+        result = with_best(result, whole, case.properties, case.engine)
     return result
+
+
+def _estimate(env: object, policy: object, measure: Names, given: dict[str, Any]) -> EstimateResult:
+    if is_game(env):
+        require_extra("atari", "playing a game")
+        from secateur.api.estimates import GameTrial
+
+        return GameTrial(str(env), policy, measure, **given).check()
+    from secateur.api.simulators import open_simulation
+
+    simulation, bound = open_simulation(env, policy, measure, given)
+    return simulation.check(bound.network)

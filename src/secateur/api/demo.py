@@ -12,15 +12,15 @@ from secateur.files import PathLike, make_folder
 from secateur.pruning.results import PruneResult
 
 if TYPE_CHECKING:
-    from secateur.surrogate.results import ExplainResult
+    from secateur.surrogate.small.results import TreeResult
 
 
 @dataclass(frozen=True)
 class DemoResult:
     check: CheckResult
-    prune: PruneResult
+    prune: PruneResult[CheckResult]
     plot: Path
-    explain: "ExplainResult | None"
+    explain: "TreeResult | None"
 
     def to_dict(self) -> dict[str, Any]:
         parts = {"check": self.check.to_dict(), "prune": self.prune.to_dict()}
@@ -41,5 +41,7 @@ def demo(out: PathLike = "secateur-demo") -> DemoResult:
         from secateur.api.explain import explain
 
         pong = plot.with_name("pong")
-        explained = explain("ALE/Pong-v5", "zoo:pong", episodes=6, max_steps=600, out=pong)
+        explained = explain(
+            "ALE/Pong-v5", "zoo:pong", episodes=6, max_steps=600, name="white1=ball", out=pong
+        )
     return DemoResult(check(taxi, taxi), swept, plot, explained)

@@ -2,9 +2,12 @@
 
 from numbers import Real
 
+from secateur.api.inputs import Labels, label_texts
 from secateur.api.options import require_whole
 from secateur.environments.atari import Game
 from secateur.errors import InputError
+from secateur.sprites.cast import Cast
+from secateur.surrogate.small.columns import LAST_ACTION
 
 
 def open_game(env: str, sticky: float, seed: int, max_steps: int) -> Game:
@@ -15,3 +18,13 @@ def open_game(env: str, sticky: float, seed: int, max_steps: int) -> Game:
     game = Game(env, float(sticky), int(seed), int(max_steps))
     assert game.rom  # This refuses an unknown game.
     return game
+
+
+def renamed(cast: Cast, name: Labels) -> Cast:
+    names = {}
+    for pair in label_texts(name):
+        old, _, new = (part.strip() for part in pair.partition("="))
+        if not (old and new) or new == LAST_ACTION:
+            raise InputError(f"--name takes OLD=NEW, as in white1=ball, not {pair}")
+        names[old] = new
+    return cast.renamed(names)

@@ -14,9 +14,8 @@ from secateur.errors import InputError, users_code
 from secateur.prism.program import Program
 
 
-def open_gym(
-    model: object, keywords: Mapping[str, Any], labels: Sequence[str], horizon: int | str | None
-) -> Program:
+def open_env(model: object, keywords: Mapping[str, Any]) -> tuple[gymnasium.Env[Any, Any], str]:
+    """The environment, and its name."""
     if isinstance(model, str):
         name = model
         with users_code(f"making {name}"), warnings.catch_warnings(action="ignore"):
@@ -31,6 +30,13 @@ def open_gym(
         raise InputError("const is for gym:ID. This environment has been made already.")
     else:
         name = f"gym:{model.spec.id}" if model.spec else type(model.unwrapped).__name__
+    return model, name
+
+
+def open_gym(
+    model: object, keywords: Mapping[str, Any], labels: Sequence[str], horizon: int | str | None
+) -> Program:
+    model, name = open_env(model, keywords)
     steps = int(horizon) if isinstance(horizon, str) and horizon.isdecimal() else horizon
     if str(steps).lower() != "none":
         require_whole(1, 2**31, horizon=steps)

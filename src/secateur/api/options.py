@@ -1,8 +1,10 @@
 """Checks on the options of any command."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from inspect import signature
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,3 +38,37 @@ def options_of(
         if name not in signature(function).parameters:
             raise InputError(f"--{name.replace('_', '-')} is not an option of {owner}")
     return given
+
+
+def read_step(
+    at: str | tuple[int, int] | None, episodes: int, max_steps: int
+) -> tuple[int, int] | None:
+    if at is None:
+        return None
+    parts = at.split(":") if isinstance(at, str) else [str(part) for part in at]
+    numbers = [int(part) for part in parts if part.isdecimal()]
+    if not (len(numbers) == len(parts) == 2 and numbers[0] < episodes and numbers[1] < max_steps):
+        raise InputError(
+            f"--at takes EPISODE:STEP, from 0:0 to {episodes - 1}:{max_steps - 1}, not {at}"
+        )
+    return numbers[0], numbers[1]
+
+
+def is_game(env: object) -> bool:
+    return isinstance(env, str) and env.removeprefix("gym:").startswith("ALE/")
+
+
+def wants_estimates(model: object, measure: object) -> bool:
+    """A Gymnasium id without `gym:` can only be meant to be simulated."""
+    named = isinstance(model, str) and re.fullmatch(r"(?!gym:|zoo:)[\w./:-]+-v\d+", model)
+    return measure is not None or is_game(model) or (bool(named) and not Path(str(model)).exists())
+
+
+def only_given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: part for key, part in options.items() if part is not None and part is not False}
+
+
+def refuse_options(options: Mapping[str, object], taken: Collection[str], what: str) -> None:
+    for key in sorted(only_given(options).keys() - set(taken)):
+        advice = " Give --measure." * (key in ("property", "properties"))
+        raise InputError(f"--{key.replace('_', '-')} is not for {what}.{advice}")

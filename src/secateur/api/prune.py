@@ -2,24 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Unpack
+from functools import cache, partial
+from typing import Any, Unpack
 
 import numpy as np
 
-from secateur.api.cases import Case, Options
-from secateur.api.inputs import Names, way_of_acting
-from secateur.api.options import require_number, require_whole
+from secateur.api.cases import AllOptions, Case, require_known
+from secateur.api.inputs import Labels, Names, way_of_acting
+from secateur.api.options import (
+    is_game,
+    only_given,
+    refuse_options,
+    require_number,
+    require_whole,
+    wants_estimates,
+)
 from secateur.arrays import Floats
 from secateur.checking.verification import Verifier
 from secateur.errors import InputError, require_one_of
+from secateur.extras import require_extra
 from secateur.files import PathLike, require_writable
 from secateur.policies.binding import split_commas
 from secateur.policies.storage import require_savable, save_policy
 from secateur.pruning.importance import importance
 from secateur.pruning.plan import FILLS, Amounts, Method, Plan, read_amounts
 from secateur.pruning.results import PruneResult
-from secateur.pruning.sweep import mean_inputs, sweep
+from secateur.pruning.sweep import mean_inputs, sharing, sweep
 from secateur.report.spreadsheet import write_csv
 
 
@@ -29,6 +37,7 @@ def prune(
     property: Names = None,
     method: Method | Sequence[Method] = "l1",
     *,
+    measure: Names = None,
     layer: int | str = 1,
     amounts: Amounts = "0:1:0.01",
     samples: int = 10,
@@ -37,40 +46,66 @@ def prune(
     fill: str = "zero",
     shapley: bool = False,
     tolerance: float = 0,
+    name: Labels = None,
     csv: PathLike | None = None,
     plot: PathLike | None = None,
     out: PathLike | None = None,
     stochastic: bool = False,
     epsilon: float | None = None,
-    **options: Unpack[Options],
-) -> PruneResult:
-    """Check the policy again after each cut.
+    **options: Unpack[AllOptions],
+) -> PruneResult[Any]:
+    """Check the policy again after each cut or, with a `measure`, simulate it again.
 
     A method is `l1`, `random`, `neuron`, `feature`, or a function `(weights, amount)` or
     `(weights)` that gives a mask, True where a weight is kept. The rest are the command's options,
     and those of `check`.
     """
+    require_known(options)
     require_one_of("fill", fill, FILLS)
     require_number(tolerance=tolerance)
     require_whole(1, samples=samples)
     require_whole(0, seed=seed)
     require_writable(csv, [".csv"])
     require_writable(plot, [".png", ".svg", ".pdf"])
-    case = Case(model, property, options)
-    bound = case.policy(policy)
-    require_savable(bound, out)
-    control = case.control(bound, way_of_acting(bound, stochastic, epsilon))
-    methods = [method] if isinstance(method, str) or callable(method) else method
+    methods = [method] if isinstance(method, str) or callable(method) else list(method)
     chosen = split_commas(cut) if isinstance(cut, str) else cut or ()
     if (shapley or fill != "zero") and "feature" not in methods:
         raise InputError("--shapley and --fill are about features, so they need --method feature")
     if tolerance and not shapley:
         raise InputError("--tolerance is for the minimal set of features, so it needs --shapley")
+    own = {"property": property, "stochastic": stochastic, "epsilon": epsilon, "seed": seed}
+    played = only_given({**options, **own, "shapley": shapley})
+    if is_game(model):
+        if set(methods) != {"feature"}:
+            raise InputError(
+                "in a game, prune erases objects from the agent's view: give --method feature"
+            )
+        require_extra("atari", "playing a game")
+        from secateur.api.estimates import GameTrial
+
+        trial = GameTrial(str(model), policy, measure, out=out, fill=fill != "zero", **played)
+        return _written(trial.prune(chosen, name), csv, plot)
+    refuse_options({"name": name}, (), "anything but a game")
+    check: Any
+    if wants_estimates(model, measure):
+        from secateur.api.simulators import open_simulation
+
+        simulation, bound = open_simulation(model, policy, measure, played)
+        check, means = simulation.check, partial(simulation.mean_inputs, bound.network)
+    else:
+        case = Case(model, property, options)
+        bound = case.policy(policy)
+        control = case.control(bound, way_of_acting(bound, stochastic, epsilon))
+        verifier = Verifier(control, case.properties, case.engine)
+        check, means = (
+            sharing(verifier, bound.network),
+            partial(mean_inputs, control, bound.network),
+        )
+    require_savable(bound, out)
 
     @cache
     def filling() -> Floats:
-        zeros = np.zeros(bound.binding.inputs)
-        return mean_inputs(control, bound.network) if fill == "mean" else zeros
+        return means() if fill == "mean" else np.zeros(bound.binding.inputs)
 
     plan = Plan(bound, methods, layer, read_amounts(amounts), samples, seed, chosen, filling)
     jobs = plan.jobs()
@@ -79,11 +114,10 @@ def prune(
             f"--out saves one policy, and this sweep has {len(jobs):,} points. Give one method, "
             "one layer and one amount (with --samples 1 for random, or --cut NAME for feature)."
         )
-    verifier = Verifier(control, case.properties, case.engine)
     if out:  # A user's function is asked once, so that the network saved is the one checked.
         pruned = jobs[0].network()
         jobs = [jobs[0]._replace(network=lambda: pruned)]
-    result = replace(sweep(verifier, bound.network, jobs), fill=fill)
+    result: PruneResult[Any] = replace(sweep(check, bound.network, jobs), fill=fill)
     if shapley:
         credits = importance(verifier, bound.network, plan.fills(), tolerance, samples, seed)
         result = replace(result, shapley=credits)
@@ -92,6 +126,12 @@ def prune(
         provenance = {**bound.provenance, "pruned": cuts}
         provenance.pop("verified", None)
         save_policy(replace(bound, network=pruned, provenance=provenance), out)
+    return _written(result, csv, plot)
+
+
+def _written(
+    result: PruneResult[Any], csv: PathLike | None, plot: PathLike | None
+) -> PruneResult[Any]:
     if csv:
         write_csv(result, csv)
     if plot:

@@ -12,6 +12,13 @@ def json_number(value: float | bool | None) -> float | bool | str | None:
     return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
+def plain(value: Any) -> Any:
+    """Named tuples as dictionaries, at any depth."""
+    if hasattr(value, "_asdict"):
+        return {key: plain(part) for key, part in value._asdict().items()}
+    return list(map(plain, value)) if isinstance(value, tuple) else value
+
+
 class PathStep(NamedTuple):
     """A state, the label of the step from it, and the probability of the path up to the state."""
 

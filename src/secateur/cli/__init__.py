@@ -18,6 +18,7 @@ _RENDERERS = {
     "DistillResult": "changes",
     "ShrinkResult": "changes",
     "ExplainResult": "explanation",
+    "TreeResult": "small_trees",
     "RainbowResult": "rainbow",
     "PruningStudy": "study",
     "SurrogateStudy": "study",
@@ -49,4 +50,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # Python flushes once more at exit, which must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    return int(command == "check" and not result.holds)
+    return int(type(result).__name__ == "CheckResult" and not result.holds)

@@ -28,7 +28,7 @@ def parser() -> ArgumentParser:
         ("shrink", _shrink, "find the sparsest network that keeps every property"),
         ("diff", _diff, "show where one policy gains or loses against another"),
         ("distill", _distill, "find the smallest decision tree that keeps every property"),
-        ("explain", _explain, "explain an Atari agent with sprites and a decision tree"),
+        ("explain", _explain, "explain an agent with a small decision tree"),
         ("train", _train, "train a policy on a model, or an agent on an Atari game"),
         ("inspect", _inspect, "describe a model, a policy or the zoo"),
         ("reproduce", _reproduce, "run a published study"),
@@ -47,22 +47,51 @@ def parser() -> ArgumentParser:
 
 
 def _check(command: ArgumentParser) -> None:
-    _model(command)
+    _model(command, ", or an ENV such as CartPole-v1")
+    _simulation(command)("--seed", type=int, metavar="N", help="(default 0)")
     _policy(command, required=False)
     add = command.add_argument
     add("--best", action="store_true", help="add the best and worst that any policy could do")
     add("--export", metavar="FILE.drn", help="write the chain, with its variable values")
 
 
+def _simulation(command: ArgumentParser) -> Callable[..., Action]:
+    add = command.add_argument_group(
+        "simulation", "An ENV gives estimates, by --measure."
+    ).add_argument
+    forms = "return (default), 'return>=200', 'terminates<=100' or 'ever x>0.5'; repeats"
+    add("--measure", action="append", metavar="M", help=forms)
+    add("--episodes", type=int, metavar="N", help="(default 100; in a game 30)")
+    _playing(add)
+    return add
+
+
+def _playing(add: Callable[..., Action]) -> None:
+    add(
+        "--max-steps",
+        type=int,
+        metavar="N",
+        help="in an episode (default: its own; in a game 3000)",
+    )
+    _sticky(add)
+    add("--preprocessing", metavar="sb3|gymnasium", help="in a game, for a .zip or an .onnx")
+    add("--white", type=int, metavar="1|255", help="what an .onnx takes for a white pixel")
+
+
+def _names(add: Callable[..., Action]) -> None:
+    add("--name", action="append", metavar="OLD=NEW", help="rename an object of a game; repeats")
+
+
 def _prune(command: ArgumentParser) -> None:
-    _model(command)
+    _model(command, ", or an ENV such as CartPole-v1")
+    _names(_simulation(command))
     _policy(command, required=True)
     add = command.add_argument_group("pruning").add_argument
     add("--method", action="append", help="l1 (default), random, neuron or feature; repeats")
     add("--layer", metavar="K|each|global", help="layers count from 1, the default")
     add("--amounts", help="fractions, as start:stop:step or a list (default 0:1:0.01)")
     add("--samples", type=int, metavar="N", help="for random and --shapley (default 10)")
-    add("--seed", type=int, metavar="N", help="for random and --shapley (default 0)")
+    add("--seed", type=int, metavar="N", help="for all that is random (default 0)")
     add("--cut", action=_Joined, metavar="X,Y", help="for feature: those to try (default all)")
     add("--fill", metavar="zero|mean", help="for feature: what a cut one reads (default zero)")
     add("--shapley", action="store_true", help="for feature: Shapley values, and a minimal set")
@@ -112,21 +141,29 @@ def _tolerance(add: Callable[..., Action]) -> None:
 
 def _explain(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("env", metavar="ENV", help="a game, such as ALE/Pong-v5")
-    add("--recipe", help="paper (default): the published method")
-    add("--table", metavar="FILE.parquet", help="fit a stored table, in place of new rollouts")
-    add("--at", metavar="EPISODE:STEP", help="the step to picture (default: of a test episode)")
-    add("--out", metavar="DIR", help="write the pictures, the tree and the table")
-    add = command.add_argument_group("agent").add_argument
-    add("--policy", metavar="P", help="package.module:factory, or a .zip, .onnx or tree.json file")
+    add("env", metavar="ENV", help="a game such as ALE/Pong-v5, or an id such as CartPole-v1")
+    add("--policy", metavar="P", help="a checkpoint, package.module:factory, or a stored tree")
     _factory(add)
-    add("--preprocessing", metavar="sb3|gymnasium", help="for a .zip (default sb3) or an .onnx")
-    add("--white", type=int, metavar="1|255", help="what an .onnx takes for a white pixel")
+    add("--recipe", metavar="small|paper", help="a small tree (default), or the published method")
+    add("--table", metavar="FILE.parquet", help="fit a stored table, in place of new rollouts")
+    add("--at", metavar="EPISODE:STEP", help="the step to explain (default: of a test episode)")
+    add("--out", metavar="DIR", help="write the pictures, the tree and the table")
+    add = command.add_argument_group("the small tree").add_argument
+    add("--leaves", type=int, metavar="N", help="at most this many (default 64)")
+    add("--goal", metavar="imitate|play", help="agree with the agent (default), or score well")
+    add("--last-action", action="store_true", help="let the tree read the last action")
+    add("--scored", type=int, metavar="N", help="score on this many fresh episodes")
+    _names(add)
     add = command.add_argument_group("rollouts").add_argument
-    _sticky(add)
     add("--episodes", type=int, metavar="N", help="the last sixth are the test (default 30)")
-    add("--max-steps", type=int, metavar="N", help="steps in an episode (default 3000)")
     add("--seed", type=int, metavar="N", help="(default 0)")
+    _playing(add)
+    add = command.add_argument_group("vector observations").add_argument
+    add("--const", action=_Joined, metavar="KEY=VALUE", help="keywords of the environment")
+    add("--features", action=_Joined, metavar="X,Y", help="names for the observation's values")
+    add("--actions", action=_Joined, metavar="A,B", help="names for the actions")
+    add("--disabled", metavar="mask", help="obey the environment's action masks")
+    _checkpoint(command)
 
 
 def _train(command: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from secateur.checking.results import Answer, CheckResult
 from secateur.cli.layout import table
 
 _ENDS_SHOWN = 15
-_ACTING = {
+ACTING = {
     "greedy": "Checked as greedy: the policy takes its best-scoring action.",
     "stochastic": "Checked as stochastic: the policy samples its action.",
     "epsilon-greedy": "Checked as epsilon-greedy: the policy acts at random with probability {:g}.",
@@ -47,7 +47,7 @@ def describe(result: CheckResult) -> Iterator[str]:
         yield table(list(filled), zip(*filled.values(), strict=True))
     lines = [f"{result.states:,} states, {result.transitions:,} transitions."]
     if result.acting:
-        lines.append(_ACTING[result.acting].format(result.epsilon))
+        lines.append(ACTING[result.acting].format(result.epsilon))
     if result.starts:
         limit = f"of at most {result.horizon:,} steps" if result.horizon else "with no time limit"
         starts = f", from {result.starts:,} start states by their chances" * (result.starts > 1)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from secateur.cli.layout import table
+from secateur.cli.layout import mean_text, share_text, table
 from secateur.surrogate.edits import EditTest
-from secateur.surrogate.fidelity import Mean
 from secateur.surrogate.results import ExplainResult
 
 _LISTED = 8
@@ -37,16 +36,18 @@ def _paragraphs(result: ExplainResult) -> Iterator[str]:
     rows += [("LightGBM", edits.ensemble_all, edits.ensemble_unseen)] if edits else []
     yield table(
         ["accuracy", f"all {fidelity.rows:,} test rows", f"{fidelity.unseen_rows:,} unseen rows"],
-        [[name, *map(_share, shares)] for name, *shares in [*rows, *trivial]],
+        [[name, *map(share_text, shares)] for name, *shares in [*rows, *trivial]],
     )
     yield table(
         ["as published", "accuracy (%)", "cross-entropy"],
         [
-            [name, _mean(each.accuracy, 100), _mean(each.cross_entropy, digits=3)]
+            [name, mean_text(each.accuracy, 100), mean_text(each.cross_entropy, digits=3)]
             for name, each in (("5 folds", result.folds), ("test episodes", result.test))
         ],
     )
-    yield table(["playing alone", *result.score._fields], [["score", *map(_mean, result.score)]])
+    yield table(
+        ["playing alone", *result.score._fields], [["score", *map(mean_text, result.score)]]
+    )
     ranked = [(rank.name, rank.feature, f"{rank.shapley:.3f}") for rank in result.sprites[:_LISTED]]
     yield table(["sprite", "feature that counts", "mean |Shapley value|"], ranked)
     yield _edits(edits) if edits else "No edit test: it needs --policy, taking two actions or more."
@@ -54,17 +55,8 @@ def _paragraphs(result: ExplainResult) -> Iterator[str]:
 
 def _edits(test: EditTest) -> str:
     rows = [
-        [name, _share(each.action_changed), *(f"{number:.4g}" for number in each[1:])]
+        [name, share_text(each.action_changed), *(f"{number:.4g}" for number in each[1:])]
         for name, each in (("top sprites", test.top), ("control", test.control))
     ]
     headers = [f"edits in {test.states} states", "action changed", f"lead lost, of {test.lead:.3g}"]
     return table([*headers, "|score change|", "pixels changed"], rows)
-
-
-def _share(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"
-
-
-def _mean(figure: Mean, scale: int = 1, digits: int = 1) -> str:
-    spread = "" if figure.spread is None else f" ± {scale * figure.spread:.{digits}f}"
-    return f"{scale * figure.mean:.{digits}f}{spread}"

@@ -7,13 +7,15 @@ from typing import Any
 
 from secateur.api.demo import DemoResult
 from secateur.api.inspect import Inspection
+from secateur.checking.measures import EstimateResult
 from secateur.checking.results import Answer, CheckResult
 from secateur.cli.checks import describe, number, span, value_of
+from secateur.cli.estimates import describe_estimates, describe_sweep
 from secateur.cli.layout import table
 from secateur.pruning.results import Credit, Importance, PruneResult, Spread, Step
 from secateur.training.selection import TrainResult
 
-Result = CheckResult | PruneResult | TrainResult | Inspection | DemoResult
+Result = CheckResult | EstimateResult | PruneResult[Any] | TrainResult | Inspection | DemoResult
 
 
 def render(result: Result) -> str:
@@ -23,6 +25,11 @@ def render(result: Result) -> str:
 def _paragraphs(result: Result) -> Iterator[str]:
     if isinstance(result, CheckResult):
         yield from describe(result)
+    elif isinstance(result, EstimateResult):
+        yield from describe_estimates(result)
+    elif isinstance(result, PruneResult) and isinstance(result.original, EstimateResult):
+        yield from describe_estimates(result.original)
+        yield from describe_sweep(result)
     elif isinstance(result, PruneResult):
         yield from describe(result.original)
         yield from _sweep(result)
@@ -45,10 +52,10 @@ def _paragraphs(result: Result) -> Iterator[str]:
         yield from _sweep(result.prune)
         yield f"The plot is {result.plot}"
         if result.explain:
-            from secateur.cli import explanation
+            from secateur.cli import small_trees
 
             yield "A short run of explain on zoo:pong. In full, it plays 30 whole episodes."
-            yield explanation.render(result.explain)
+            yield small_trees.render(result.explain)
             yield f"The pictures are in {result.plot.with_name('pong')}"
         else:
             yield "With the atari extra (make install), the demo also explains a Pong agent."
@@ -61,7 +68,7 @@ def _paragraphs(result: Result) -> Iterator[str]:
         yield from [_facts(result.agent)] if result.agent else ()
 
 
-def _sweep(result: PruneResult) -> Iterator[str]:
+def _sweep(result: PruneResult[Any]) -> Iterator[str]:
     answers = result.original.results
     titles = [answer.title() for answer in answers]
     for series, steps in result.curves().items():
@@ -76,7 +83,7 @@ def _sweep(result: PruneResult) -> Iterator[str]:
         header = "feature" if steps[0].points[0].feature else "amount"
         yield f"{series}{sampled}\n" + table([header, *titles, "fallback states"], rows)
     summary = [
-        [title, value_of(answers[k]), end, value_of(point.results[k]), point.describe()]
+        [title, value_of(answers[k]), end, value_of(point.check.results[k]), point.describe()]
         for k, (title, points) in enumerate(zip(titles, result.extremes(), strict=True))
         for end, point in zip(("lowest", "highest"), points, strict=True)
     ]
@@ -115,7 +122,7 @@ def _credit(credit: Credit) -> str:
 
 def _cells(step: Step) -> list[str]:
     if len(step.points) == 1:
-        return [value_of(answer) for answer in step.points[0].results]
+        return [value_of(answer) for answer in step.points[0].check.results]
     by_property = zip(*(point.results for point in step.points), strict=True)
     return list(map(_samples, by_property, step.spreads))
 

@@ -87,6 +87,10 @@ label "truncated" = truncated;
     return replace(program, episodes=Episodes(horizon, known["start_chance"], allowed))
 
 
+def action_names(environment: Any, count: int) -> Sequence[str]:
+    return _dialect(environment.unwrapped, count).actions
+
+
 def _lookup(values: Sequence[Number], variable: int, span: Span) -> Expression:
     type = Type.DOUBLE if any(isinstance(value, Fraction) for value in values) else Type.INT
     return Lookup(type, span, 1, True, variable, tuple(values))

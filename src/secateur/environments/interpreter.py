@@ -35,6 +35,11 @@ class Routines:
         machine = (self._code, self._registers, self._routines)
         return values, *_evaluate(*machine, fields, keys, states, values)
 
+    def evaluate_rows(self, rows: Floats) -> tuple[Floats, int, int]:
+        """The same, where the variables are given as rows of numbers."""
+        values = np.empty((len(rows), len(self._routines)))
+        return values, *_evaluate_rows(self._code, self._registers, self._routines, rows, values)
+
 
 @inner
 def run(code: Ints, registers: Floats, entry: Any) -> Any:
@@ -73,9 +78,30 @@ def _evaluate(
 ) -> tuple[int, Any]:
     for i in range(len(states)):
         unpack(fields, keys, states[i], registers)
-        for r in range(len(routines)):
-            end = run(code, registers, routines[r, 0])
-            if end > TRUE:
-                return i, np.int64(end)
-            values[i, r] = registers[routines[r, 1]]
+        end = _run_all(code, registers, routines, values[i])
+        if end > TRUE:
+            return i, end
     return -1, 0
+
+
+@kernel
+def _evaluate_rows(
+    code: Ints, registers: Floats, routines: Ints, rows: Floats, values: Floats
+) -> tuple[int, Any]:
+    for i in range(len(rows)):
+        for variable in range(rows.shape[1]):
+            registers[variable] = rows[i, variable]
+        end = _run_all(code, registers, routines, values[i])
+        if end > TRUE:
+            return i, end
+    return -1, 0
+
+
+@inner
+def _run_all(code: Ints, registers: Floats, routines: Ints, values: Floats) -> Any:
+    for r in range(len(routines)):
+        end = run(code, registers, routines[r, 0])
+        if end > TRUE:
+            return np.int64(end)
+        values[r] = registers[routines[r, 1]]
+    return np.int64(TRUE)

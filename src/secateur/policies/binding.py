@@ -26,7 +26,7 @@ class Feature:
 
     @property
     def is_plain(self) -> bool:
-        return self == Feature(self.expression)
+        return (self.offset, self.scale, self.one_hot, self.clip) == (0, 1, None, None)
 
     @property
     def width(self) -> int:

@@ -3,12 +3,16 @@
 import re
 import shlex
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from secateur.errors import InputError, UnsupportedError, require_one_of, suggest
 from secateur.policies.binding import Binding, Feature
 from secateur.policies.black_box import BlackBox
 from secateur.policies.policy import Policy
 from secateur.prism.program import Program
+
+if TYPE_CHECKING:
+    from secateur.environments.simulator import Simulator
 
 _STACKED = (
     "If it was trained on a stack of {} observations, it is frame-stacked, and an exact check "
@@ -23,7 +27,37 @@ def fit(policy: Policy, stated: Binding, program: Program) -> Policy:
     require_actions(binding, program)
     if program.episodes:
         binding = replace(binding, disabled=_rule_in_gym(policy, stated, program))
-    features = _encoded(with_ranges(binding, program).features, policy)
+    return _sized(policy, with_ranges(binding, program))
+
+
+def fit_to_simulator(policy: Policy, simulator: "Simulator", stated: Binding) -> Policy:
+    """A policy with no binding takes the observation as it is, and numbers its actions as the
+    environment does. What is `stated` only gives those other names."""
+    for flag, given, own in (
+        ("--features", stated.features, simulator.names),
+        ("--actions", stated.actions, simulator.actions),
+    ):
+        if given and len(given) != len(own):
+            raise InputError(
+                f"{flag} has {len(given)} names, for {simulator.name}'s {', '.join(own)}"
+            )
+    simulator.names = tuple(each.expression for each in stated.features) or simulator.names
+    simulator.actions = stated.actions or simulator.actions
+    binding = Binding(tuple(map(Feature, simulator.names)), simulator.actions).overridden_by(
+        policy.binding
+    )
+    if simulator.binding and policy.binding.features not in ((), simulator.binding.features):
+        raise InputError(f"{policy.name} has other features. Give make_env its binding.")
+    if sorted(binding.actions) != sorted(simulator.actions):
+        raise InputError(
+            f"{policy.name} has the actions {', '.join(binding.actions)}, and {simulator.name} has "
+            f"{', '.join(simulator.actions)}. Give --actions, in the environment's order."
+        )
+    return _sized(policy, binding.overridden_by(Binding(disabled=stated.disabled)))
+
+
+def _sized(policy: Policy, binding: Binding) -> Policy:
+    features = _encoded(binding.features, policy)
     binding, network = replace(binding, features=features), policy.network
     if isinstance(network, BlackBox):
         network = network.fitted(binding.inputs, len(binding.actions))

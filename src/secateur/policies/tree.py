@@ -40,6 +40,9 @@ class Tree:
         types = {"children": np.int64, "column": np.int64, "threshold": float, "counts": np.int64}
         return cls(**{key: np.array(nodes[key], kind) for key, kind in types.items()})
 
+    def to_lists(self) -> dict[str, Any]:
+        return {key: getattr(self, key).tolist() for key in Tree.__dataclass_fields__}
+
     @cached_property
     def is_leaf(self) -> Bools:
         return np.asarray(self.children[:, 0] == LEAF)

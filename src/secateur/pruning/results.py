@@ -2,41 +2,45 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from secateur.checking.measures import Estimated, EstimateResult
 from secateur.checking.results import FORMAT_VERSION, Answer, CheckResult, json_number
 from secateur.pruning.plan import Cut
 
+Check = TypeVar("Check", CheckResult, EstimateResult)
+
 
 @dataclass(frozen=True)
-class Point(Cut):
+class Point(Cut, Generic[Check]):
     """A cut, and the check of the network that it leaves."""
 
-    check: CheckResult = field(kw_only=True)
+    check: Check = field(kw_only=True)
 
     @property
-    def results(self) -> tuple[Answer, ...]:
+    def results(self) -> tuple[Answer, ...] | tuple[Estimated, ...]:
         return self.check.results
 
-    def changes(self, original: CheckResult) -> list[float]:
+    def changes(self, original: Check) -> list[float]:
         """How far each property moved. Of a range, the end that moved further counts."""
         changes = []
-        for before, after in zip(original.results, self.results, strict=True):
+        for before, after in zip(original.results, self.check.results, strict=True):
             ends = zip(before.numbers(), after.numbers(), strict=True)
             changes.append(max((0.0 if a == b else b - a for a, b in ends), key=abs))
         return changes
 
-    def effects(self, original: CheckResult) -> list[float]:
+    def effects(self, original: Check) -> list[float]:
         return [abs(change) for change in self.changes(original)]
 
-    def to_dict(self, original: CheckResult) -> dict[str, Any]:
+    def to_dict(self, original: Check) -> dict[str, Any]:
         data = {**vars(self), **self.check.to_dict()}
         moves = zip(data["results"], original.results, self.changes(original), strict=True)
         for entry, before, change in moves:
-            entry |= {"before": json_number(before.value), "change": json_number(change)}
-            if before.value is None:
+            old = before.estimate if isinstance(before, Estimated) else before.value
+            entry |= {"before": json_number(old), "change": json_number(change)}
+            if old is None:
                 entry["before_min"], entry["before_max"] = map(json_number, before.numbers())
         left_out = ("check", "format_version", "disabled", "uncontrolled", "starts")
         return {key: part for key, part in data.items() if key not in left_out}
@@ -54,7 +58,7 @@ class Step(NamedTuple):
     """The samples of one cut. For each property, the spread of its least and its greatest number,
     which differ only where choices remain."""
 
-    points: tuple[Point, ...]
+    points: tuple[Point[Any], ...]
     spreads: tuple[tuple[Spread, Spread], ...]
 
 
@@ -106,21 +110,21 @@ class Importance:
 
 
 @dataclass(frozen=True)
-class PruneResult:
+class PruneResult(Generic[Check]):
     """`fill` is what a cut feature was fed."""
 
-    original: CheckResult
-    points: tuple[Point, ...]
+    original: Check
+    points: tuple[Point[Check], ...]
     fill: str = "zero"
     shapley: Importance | None = None
 
-    def extremes(self) -> list[tuple[Point, Point]]:
+    def extremes(self) -> list[tuple[Point[Check], Point[Check]]]:
         """For each property, the first point at its lowest and the first at its highest."""
         return [self._extremes(k) for k in range(len(self.original.results))]
 
     def curves(self) -> dict[str, list[Step]]:
         """The steps of each method on each layer, by amount; features keep their ranking."""
-        grouped: dict[str, dict[object, list[Point]]] = defaultdict(lambda: defaultdict(list))
+        grouped: dict[str, dict[object, list[Point[Any]]]] = defaultdict(lambda: defaultdict(list))
         for point in self.points:
             grouped[point.series][point.amount, point.feature].append(point)
         return {
@@ -146,14 +150,19 @@ class PruneResult:
             ],
         }
 
-    def _extremes(self, k: int) -> tuple[Point, Point]:
+    def _extremes(self, k: int) -> tuple[Point[Check], Point[Check]]:
         lowest = min(self.points, key=lambda point: point.results[k].numbers())
         return lowest, max(self.points, key=lambda point: point.results[k].numbers()[::-1])
 
 
-def _step(points: list[Point]) -> Step:
+def _step(points: list[Point[Any]]) -> Step:
     numbers = np.array([[answer.numbers() for answer in point.results] for point in points])
     low, high = numbers.min(axis=0), numbers.max(axis=0)
+    if isinstance(points[0].check, EstimateResult):  # The spread takes in the intervals.
+        ends = np.array(
+            [[(each.low, each.high) for each in point.check.results] for point in points]
+        )
+        low, high = ends[..., [0, 0]].min(axis=0), ends[..., [1, 1]].max(axis=0)
     with np.errstate(invalid="ignore"):
         spreads = np.stack([numbers.mean(axis=0).clip(low, high), low, high], axis=-1).tolist()
     return Step(tuple(points), tuple((Spread(*least), Spread(*most)) for least, most in spreads))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -10,12 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from secateur.checking.measures import Estimated
 from secateur.checking.results import Answer
 from secateur.files import PathLike, atomic
 from secateur.pruning.results import PruneResult, Step
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MOST_PIXELS = 2e7
 _DASHES = ("-", "--", "-.")
 
 
@@ -24,17 +27,17 @@ def plain_text() -> AbstractContextManager[None]:
     return rc_context({"text.parse_math": False})
 
 
-def write_plot(result: PruneResult, path: PathLike) -> None:
+def write_plot(result: PruneResult[Any], path: PathLike) -> None:
     with plain_text():
         save_figure(sweep_figure(result), path)
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
     with atomic(path) as draft:
-        figure.savefig(draft, dpi=150)
+        figure.savefig(draft, dpi=min(150, (_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5))
 
 
-def sweep_figure(result: PruneResult) -> Figure:
+def sweep_figure(result: PruneResult[Any]) -> Figure:
     series, answers = result.curves(), result.original.results
     curves = {
         name: steps for name, steps in series.items() if steps[0].points[0].amount is not None
@@ -49,12 +52,15 @@ def sweep_figure(result: PruneResult) -> Figure:
         if bars:
             _draw_bars(row[-1], bars, k, answer)
         for axes in row:
-            axes.set_title(answer.property, fontsize="medium", wrap=True)
+            marked = " (estimated, with 95% intervals)" * isinstance(answer, Estimated)
+            axes.set_title(answer.property + marked, fontsize="medium", wrap=True)
             axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 
-def _draw_curves(axes: Axes, curves: Mapping[str, Sequence[Step]], k: int, before: Answer) -> None:
+def _draw_curves(
+    axes: Axes, curves: Mapping[str, Sequence[Step]], k: int, before: Answer | Estimated
+) -> None:
     styles = cycle((dashes, colour) for dashes in _DASHES for colour in COLOURS)
     for (name, steps), (dashes, colour) in zip(curves.items(), styles, strict=False):
         amounts = np.array([step.points[0].amount for step in steps])
@@ -76,12 +82,15 @@ def _draw_curves(axes: Axes, curves: Mapping[str, Sequence[Step]], k: int, befor
     axes.legend(fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _draw_bars(axes: Axes, steps: Sequence[Step], k: int, before: Answer) -> None:
+def _draw_bars(axes: Axes, steps: Sequence[Step], k: int, before: Answer | Estimated) -> None:
     places = np.arange(len(steps))
     least, most = np.array([step.spreads[k] for step in steps])[..., 0].T
     axes.barh(places, np.where(np.isfinite(least), least, 0), color=COLOURS[0])
     upper = axes.barh(places, np.where(np.isfinite(most), most, 0), color=COLOURS[0], alpha=0.3)
     axes.bar_label(upper, [f"{value:.3g}" for value in most], padding=2, fontsize="small")
+    if isinstance(before, Estimated):
+        _, low, high = np.array([step.spreads[k][0] for step in steps]).T
+        axes.hlines(places + 0.25, low, high, color="black", linewidth=1)
     for end in before.numbers():
         axes.axvline(end, color="grey", linestyle=":")
     axes.set_yticks(places, [step.points[0].feature or step.points[0].series for step in steps])

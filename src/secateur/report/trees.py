@@ -1,6 +1,7 @@
 """A tree as text, as a picture, and as a Python function."""
 
 from collections.abc import Callable, Iterator, Sequence
+from textwrap import fill
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from secateur.policies.tree import Tree, Turn
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_DRAWN_LEAVES = 300
+_DRAWN_LEAVES, _WRAP = 128, 44
 
 
 class Worded(NamedTuple):
@@ -72,14 +73,14 @@ def as_figure(worded: Worded, title: str) -> "Figure":
     visits = [(node, way) for node, way in visits if len(way) <= depth]
     tips = [node for node, way in visits if tree.is_leaf[node] or len(way) == depth]
     places = {node: float(place) for place, node in enumerate(tips)}
-    words = {node: worded.condition(way[-1]) if way else "" for node, way in visits}
+    words = {node: fill(worded.condition(way[-1]), _WRAP) if way else "" for node, way in visits}
     widths = np.zeros(depth + 1)
     for node, way in reversed(visits):
         if node not in places:
             places[node] = float(np.mean([places[child] for child in tree.children[node]]))
-        widths[len(way)] = max(widths[len(way)], 0.07 * len(words[node]) + 0.25)
-    ends = widths.cumsum()
-    figure = Figure((max(ends[-1] + 1.6, 5), 0.3 * len(tips) + 0.8), layout="constrained")
+        widths[len(way)] = max(widths[len(way)], 0.07 * min(len(words[node]), _WRAP) + 0.25)
+    ends, pitch = widths.cumsum(), 0.3 + 0.15 * max(text.count("\n") for text in words.values())
+    figure = Figure((max(ends[-1] + 1.6, 5), pitch * len(tips) + 0.8), layout="constrained")
     axes = figure.subplots()
     axes.set(xlim=(0, ends[-1] + 1.3), ylim=(len(tips) - 0.4, -0.8))
     axes.set_title(title, loc="left", fontsize="medium")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from secateur.api.prune import prune
-from secateur.checking.results import FORMAT_VERSION
+from secateur.checking.results import FORMAT_VERSION, CheckResult
 from secateur.files import PathLike, make_folder, write_text
 from secateur.pruning.results import PruneResult
 from secateur.studies.markdown import images, table
@@ -39,9 +39,9 @@ FIRST_CHANGES = (0.38, 0.56, 0.69, 0.69, 0.43)
 class PruningStudy:
     """Two sweeps of Taxi, and a cut feature for each row of FEATURE_TABLE."""
 
-    methods: PruneResult
-    layers: PruneResult
-    features: tuple[PruneResult, ...]
+    methods: PruneResult[CheckResult]
+    layers: PruneResult[CheckResult]
+    features: tuple[PruneResult[CheckResult], ...]
     folder: Path
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,7 +68,7 @@ class PruningStudy:
         yield "## Before and after one feature is cut"
         rows = []
         for row, ours in zip(FEATURE_TABLE, self.features, strict=True):
-            numbers = (ours.original.results[0].value, ours.points[0].results[0].value)
+            numbers = (ours.original.results[0].value, ours.points[0].check.results[0].value)
             rows.append([*row[:3], *(f"{x:.4g}" for x in (*numbers, row.before, row.after))])
         ends = ["before", "after", "before, published", "after, published"]
         yield table(["model", "property", "feature", *ends], rows)
@@ -93,7 +93,7 @@ def reproduce_pruning(*, out: PathLike = "secateur-pruning", seed: int = 0) -> P
     return study
 
 
-def _first_changes(result: PruneResult) -> list[list[str]]:
+def _first_changes(result: PruneResult[CheckResult]) -> list[list[str]]:
     rows = []
     for series, steps in result.curves().items():
         points = [point for step in steps for point in step.points]

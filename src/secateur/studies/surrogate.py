@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secateur import zoo
-from secateur.api.explain import explain, plan_rollouts
+from secateur.api.explain import explain
+from secateur.api.explain_games import plan_rollouts
 from secateur.environments.atari import Game
 from secateur.errors import InputError, require_one_of
 from secateur.extras import require_extra

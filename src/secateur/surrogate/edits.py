@@ -4,26 +4,21 @@ An edit gives some sprites a new position and velocity. It is painted into the l
 sprite where that velocity would have had it, and the agent sees those from the memory before them.
 """
 
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from secateur.arrays import Array, Floats
-from secateur.environments.atari import Episode
-from secateur.errors import InputError
-from secateur.policies.pixels.protocol import CheckedAgent, Memory
-from secateur.progress import progress
+from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.scene import Sprite
 from secateur.sprites.screens import lift, repainted
-from secateur.surrogate.table import Table, screen_hash
+from secateur.surrogate.replay import Moment, replay, scores_of
+from secateur.surrogate.table import Table
 from secateur.surrogate.vocabulary import Sighting
 
-WINDOW = 4
 _REACH = 20  # In the small frame, how far a sprite may move and change size in one step.
-_NEAR_TIE = 1e-4  # Batch size alone moves a score by some 1e-5 of the largest.
 
 
 class Effect(NamedTuple):
@@ -50,14 +45,6 @@ class EditTest:
     ensemble_unseen: float | None
 
 
-class Moment(NamedTuple):
-    """A row of the table, its raw screens, and the agent's memory before it saw them."""
-
-    row: int
-    screens: Array
-    memory: Memory
-
-
 def try_edits(
     table: Table, agent: CheckedAgent, episode: int, edits: Mapping[int, Sequence[Sighting]]
 ) -> tuple[Floats, Floats]:
@@ -67,42 +54,11 @@ def try_edits(
     for window in replay(table, agent, episode, max(edits)):
         if (row := window[-1].row) not in edits:
             continue
-        versions = [[moment.screens for moment in window]]
-        versions += [painted(table, window, edit) for edit in edits[row]]
-        memory = tuple(part.repeat(len(versions), axis=0) for part in window[0].memory)
-        for frames in zip(*versions, strict=True):
-            scores, memory = agent.act(np.stack(frames), memory)
-        size = np.abs(scores[0][np.isfinite(scores[0])]).max()
-        if scores[0].max() - scores[0, table.action[row]] > _NEAR_TIE * size:
-            raise InputError(
-                f"{agent.name} does not repeat the table's action at step "
-                f"{row - table.first_row[episode]} of episode {episode}. It is not the agent that "
-                "played, or it keeps state outside its memory."
-            )
-        found.append(scores)
-        pixels.append([np.any(each[1] != frames[0][1], axis=2).sum() for each in frames])
+        versions = [painted(table, window, edit) for edit in edits[row]]
+        found.append(scores_of(table, agent, window, versions))
+        last = [window[-1].screens[1], *(each[-1][1] for each in versions)]
+        pixels.append([np.any(each != last[0], axis=2).sum() for each in last])
     return np.array(found, float), np.mean(pixels, axis=0)
-
-
-def replay(table: Table, agent: CheckedAgent, number: int, last: int) -> Iterator[Sequence[Moment]]:
-    """Play an episode's recorded actions up to a row. At each, give the last few moments."""
-    episode, first = Episode(table.game, number, table.restarts), table.first_row[number]
-    window: deque[Moment] = deque(maxlen=WINDOW)
-    with progress("replaying", "steps", last + 1 - first) as bar:
-        for row in range(first, last + 1):
-            if screen_hash(episode.screens) != table.screen[row]:
-                raise InputError(
-                    f"the emulator does not repeat episode {number} of the table, which another "
-                    "version of ale-py may have played. Record the table again."
-                )
-            if episode.fresh:
-                window.clear()
-                memory = agent.start(1)
-            window.append(Moment(row, episode.screens.copy(), tuple(a.copy() for a in memory)))
-            yield window
-            _, memory = agent.act(episode.screens[None].copy(), memory)
-            episode.step(int(table.action[row]))
-            bar.update()
 
 
 def painted(table: Table, window: Sequence[Moment], edit: Sighting) -> list[Array]:

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from secateur.arrays import Bools, Floats, Ints
-from secateur.environments.atari import NOOP
-from secateur.surrogate.table import Table
+from secateur.surrogate.recording import Recording
 
-FEWEST_UNSEEN = 100
+FEWEST_UNSEEN, _SAMPLED_STATES = 100, 200
 _LEAST_PROBABILITY = 1e-15  # As the published cross-entropies were clipped.
 
 
@@ -25,6 +24,14 @@ class Mean(NamedTuple):
     def of(cls, values: ArrayLike) -> Self:
         spread = float(np.asarray(values).std(ddof=1)) if np.size(values) > 1 else None
         return cls(float(np.asarray(values).mean()), spread)
+
+
+class Scores(NamedTuple):
+    """What each scores when it plays alone."""
+
+    agent: Mean
+    tree: Mean
+    random: Mean
 
 
 class Agreement(NamedTuple):
@@ -48,6 +55,7 @@ class Fidelity:
     before them. `unseen` is the accuracy on the `unseen_rows`, which are neither leaked nor frozen,
     or None if they are too few. The trivial predictors are scored on those rows, or else on all.
 
+    `changes` is the accuracy on those of the same rows where the agent changes its action.
     `frozen` is a share of all steps, and `cut_short` of all episodes.
     """
 
@@ -60,6 +68,7 @@ class Fidelity:
     unseen_rows: int
     frozen: float
     cut_short: float
+    changes: float | None
 
     @property
     def verdict(self) -> str:
@@ -84,7 +93,7 @@ class Fidelity:
         return f"The tree beats {rival} by {100 * margin:.1f} points: {figures} on unseen rows."
 
 
-def measure_fidelity(table: Table, predicted: Ints) -> Fidelity:
+def measure_fidelity(table: Recording, predicted: Ints) -> Fidelity:
     """`predicted` has an action for each test row."""
     split, moments = table.training_rows, _moments(table)
     leaked, frozen = np.isin(moments[split:], moments[:split]), frozen_rows(table)
@@ -95,11 +104,16 @@ def measure_fidelity(table: Table, predicted: Ints) -> Fidelity:
         right = table.action[split:] == guess
         return float(np.mean(right[unseen] if enough else right))
 
+    before = _one_step_before(table, table.action, 0)[split:]
+    changes = (table.action[split:] != before) & (unseen | (not enough))
     return Fidelity(
+        changes=float(np.mean((table.action[split:] == predicted)[changes]))
+        if changes.any()
+        else None,
         all=float(np.mean(table.action[split:] == predicted)),
         unseen=accuracy(predicted) if enough else None,
         majority=accuracy(np.bincount(table.action[:split]).argmax()),
-        repeat=accuracy(_one_step_before(table, table.action, NOOP)[split:]),
+        repeat=accuracy(before),
         leaked=float(leaked.mean()),
         rows=len(predicted),
         unseen_rows=int(unseen.sum()),
@@ -108,7 +122,7 @@ def measure_fidelity(table: Table, predicted: Ints) -> Fidelity:
     )
 
 
-def frozen_rows(table: Table) -> Bools:
+def frozen_rows(table: Recording) -> Bools:
     """Where the screens have not changed, or go round in a loop: this step and the one before
     were seen earlier in the episode."""
     episodes = np.repeat(np.arange(len(table.outcomes)), np.diff(table.first_row))
@@ -117,13 +131,26 @@ def frozen_rows(table: Table) -> Bools:
     return np.asarray(looping | (table.screen == _one_step_before(table, table.screen, 0)))
 
 
-def _moments(table: Table) -> Ints:
+def _moments(table: Recording) -> Ints:
     """A number for each row, equal where its screens and those of the step before are."""
     now = np.unique(table.screen, return_inverse=True)[1] + 1
     return np.unique(now * (len(now) + 1) + _one_step_before(table, now, 0), return_inverse=True)[1]
 
 
-def _one_step_before(table: Table, values: Ints, at_start: int) -> Ints:
+def _one_step_before(table: Recording, values: Ints, at_start: int) -> Ints:
     before = np.roll(values, 1)
     before[table.first_row[:-1]] = at_start
     return before
+
+
+def sample_rows(table: Recording, first: int, end: int, random: np.random.Generator) -> Ints:
+    """Some rows in order, none of them frozen. An episode's first row never is."""
+    rows = first + np.flatnonzero(~frozen_rows(table)[first:end])
+    return np.sort(random.permutation(rows)[:_SAMPLED_STATES])
+
+
+def lively_step(table: Recording) -> tuple[int, int]:
+    """Halfway through the steps of the first test episode that are not frozen."""
+    episode = table.test_episodes.start
+    steps = np.flatnonzero(~frozen_rows(table)[slice(*table.first_row[episode : episode + 2])])
+    return episode, int(steps[len(steps) // 2])

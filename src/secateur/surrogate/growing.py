@@ -26,7 +26,8 @@ class Bins(NamedTuple):
 
     @classmethod
     def of(cls, rows: Floats, edges: list[Floats]) -> "Bins":
-        codes = np.empty(rows.shape, np.uint32)
+        few = max(map(len, edges), default=0) < 256
+        codes = np.empty(rows.shape, np.uint8 if few else np.uint32)
         for column, each in enumerate(edges):
             codes[:, column] = np.searchsorted(each, rows[:, column])
         return cls(codes, edges)
@@ -35,8 +36,9 @@ class Bins(NamedTuple):
         rows = np.arange(len(self.codes))
         return sketch[:, CUT][_arrivals(sketch, self.codes, rows)]
 
-    def tree(self, sketch: Ints, actions: int) -> Tree:
-        """Each leaf counts its rows, or at least one, for its action."""
+    def tree(self, sketch: Ints, actions: int, labels: Ints | None = None) -> Tree:
+        """Each leaf counts its rows by their `labels`, or else all for its own action. That action
+        always has the highest count."""
         columns, cuts, sizes = sketch.T.astype(np.int64)
         splits, leaves = np.flatnonzero(columns != LEAF), np.flatnonzero(columns == LEAF)
         children, threshold = np.full((len(sketch), 2), LEAF), np.zeros(len(sketch))
@@ -44,9 +46,11 @@ class Bins(NamedTuple):
         threshold[splits] = [self.edges[columns[k]][cuts[k]] for k in splits]
         arrived = _arrivals(sketch, self.codes, np.arange(len(self.codes)))
         counts = np.zeros((len(sketch) + 1, actions), np.int64)
-        counts[leaves + 1, cuts[leaves]] = np.bincount(arrived, minlength=len(sketch))[leaves].clip(
-            1
-        )
+        np.add.at(counts, (arrived + 1, cuts[arrived] if labels is None else labels), 1)
+        outvoted = leaves[
+            (counts[leaves + 1].argmax(axis=1) != cuts[leaves]) | ~counts[leaves + 1].any(axis=1)
+        ]
+        counts[outvoted + 1, cuts[outvoted]] = counts[outvoted + 1].max(axis=1, initial=0) + 1
         counts = counts.cumsum(axis=0)
         counts = counts[np.arange(len(sketch)) + sizes] - counts[:-1]
         return Tree(children, columns.clip(0), threshold, counts)
@@ -95,6 +99,62 @@ class Grower:
         """From the root down, give each node the best test for the subtrees that it has, or put
         one of those, a leaf or (with `daring`) a new subtree in its place."""
         return self._improved(sketch, self.rows, price, daring)
+
+    def within(self, leaves: int, rounds: int, start: Ints | None = None) -> Ints:
+        """A tree of at most so many leaves. In each round the price is what the last ones save."""
+        price = self.cost(self.grown(np.inf)) / (20 * leaves)
+        for _ in range(12 if start is None else 0):
+            if leaves_of(start := self.grown(price)) >= leaves:
+                break
+            price /= 3
+        assert start is not None
+        for _ in range(rounds):
+            price = self._trimmed(start, leaves)[1] or price / 2
+            start = self.improved(start, price)
+        return self.trimmed(start, leaves)
+
+    def trimmed(self, sketch: Ints, leaves: int) -> Ints:
+        return self._trimmed(sketch, leaves)[0]
+
+    @deep_nesting()
+    def _trimmed(self, sketch: Ints, leaves: int) -> tuple[Ints, float]:
+        """The best way to cut back to so many leaves, and what some more would each have saved."""
+        arrived, ends = (
+            _arrivals(sketch, self._codes, self.rows),
+            np.arange(len(sketch)) + sketch[:, SIZE],
+        )
+        sums = [
+            np.bincount(arrived + 1, each, len(sketch) + 1)
+            for each in self._costs[self.rows, :-1].T
+        ]
+        totals = (running := np.column_stack(sums).cumsum(axis=0))[ends] - running[:-1]
+        least: dict[int, Floats] = {}  # A subtree's cost with at most 1, 2, ... leaves.
+        for node in range(len(sketch) - 1, -1, -1):
+            least[node] = own = np.full(leaves_of(sketch[node : ends[node]]), totals[node].min())
+            if len(own) > 1:
+                few, many = sorted((least[node + 1], least[ends[node + 1]]), key=len)
+                for k, cost in enumerate(few):
+                    np.minimum(
+                        own[k + 1 :][: len(many)], cost + many, out=own[k + 1 :][: len(many)]
+                    )
+                np.minimum.accumulate(own, out=own)
+
+        def best(node: int, most: int) -> Ints:
+            if (most := int(least[node][:most].argmin()) + 1) == 1:
+                return np.array([[LEAF, totals[node].argmin(), 1]], np.int32)
+            lower, upper = least[node + 1], least[ends[node + 1]]
+            shares = np.arange(max(1, most - len(upper)), min(len(lower), most - 1) + 1)
+            share = int(shares[np.argmin(lower[shares - 1] + upper[most - shares - 1])])
+            parts = best(node + 1, share), best(int(ends[node + 1]), most - share)
+            return joined(sketch[node, COLUMN], sketch[node, CUT], *parts)
+
+        costs, span = least[0], leaves // 10 + 1
+        fewer = max(min(leaves, len(costs)) - span, 0)
+        beyond = costs[fewer : fewer + 2 * span]
+        saving = (
+            (beyond[0] - beyond[-1]) / max(len(beyond) - 1, 1) * min(len(costs) / leaves, 1) ** 4
+        )
+        return best(0, leaves), 0.8 * float(saving)
 
     def _improved(self, sketch: Ints, rows: Ints, price: float, daring: float) -> Ints:
         totals = self._costs[rows].sum(axis=0)[:-1]

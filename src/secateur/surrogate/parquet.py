@@ -10,10 +10,12 @@ import pyarrow.parquet as pq
 
 from secateur.arrays import Array
 from secateur.environments.atari import Game
+from secateur.environments.outcomes import Outcome
 from secateur.errors import InputError
 from secateur.files import PathLike, atomic, reading
 from secateur.policies.binding import require_version
-from secateur.surrogate.rollouts import Outcome
+from secateur.surrogate.small import storage
+from secateur.surrogate.small.objects import ObjectTable
 from secateur.surrogate.table import Table
 from secateur.surrogate.vocabulary import QUANTITIES, Sighting, Vocabulary
 
@@ -43,7 +45,7 @@ def save_table(table: Table, path: PathLike) -> None:
             writer.write_table(_episode(table, episode, names))
 
 
-def load_table(path: PathLike) -> Table:
+def load_table(path: PathLike) -> Table | ObjectTable:
     """Open a feature table that `explain` wrote."""
     with reading(path) as file, file.open("rb") as stream:
         try:
@@ -77,8 +79,12 @@ def _episode(table: Table, episode: int, names: pa.Array) -> pa.Table:
     )
 
 
-def _read(file: pq.ParquetFile, name: str) -> Table:
-    if _HEADER not in (metadata := file.metadata.metadata or {}):
+def _read(file: pq.ParquetFile, name: str) -> Table | ObjectTable:
+    if storage.HEADER in (metadata := file.metadata.metadata or {}):
+        header = json.loads(metadata[storage.HEADER])
+        require_version(header["format_version"], storage.FORMAT_VERSION, name)
+        return storage.objects_from(header, file.read())
+    if _HEADER not in metadata:
         raise InputError(f"{name} is not a feature table as explain wrote it: it has no header")
     header = json.loads(metadata[_HEADER])
     require_version(header["format_version"], FORMAT_VERSION, name)

@@ -15,6 +15,8 @@ from secateur.policies.pixels.protocol import Memory
 from secateur.policies.tree import Tree
 from secateur.sprites.scene import find_sprites
 from secateur.sprites.screens import small_frame
+from secateur.surrogate.small.games import ObjectTree
+from secateur.surrogate.small.storage import object_tree_from
 from secateur.surrogate.vocabulary import Sighting, Vocabulary
 
 FORMAT_VERSION = 1
@@ -55,18 +57,20 @@ def save_tree(agent: TreeAgent, path: PathLike) -> None:
         "game": agent.game,
         "actions": agent.actions,
         "restarts": agent.restarts,
-        "nodes": {key: getattr(agent.tree, key).tolist() for key in Tree.__dataclass_fields__},
+        "nodes": agent.tree.to_lists(),
         "vocabulary": agent.vocabulary.to_dict(),
     }
     write_text(path, json.dumps(data, separators=(",", ":")))
 
 
-def load_tree(path: PathLike) -> TreeAgent:
+def load_tree(path: PathLike) -> TreeAgent | ObjectTree:
     """Open a tree that `explain` wrote, as a pixel agent."""
     try:
         with reading(path) as file:
             data = json.loads(file.read_bytes())
         require_version(data["format_version"], FORMAT_VERSION, str(path))
+        if "cast" in data:
+            return object_tree_from(data)
         tree = Tree.from_lists(data["nodes"])
         vocabulary, actions = Vocabulary.from_dict(data["vocabulary"]), tuple(data["actions"])
         if not tree.is_whole(vocabulary.width, len(actions)):

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from joblib import cpu_count
 
-from secateur.arrays import Ints
 from secateur.errors import InputError
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.policies.tree import Tree
@@ -13,15 +12,21 @@ from secateur.progress import progress
 from secateur.surrogate.cart import fit_tree
 from secateur.surrogate.edits import EditTest, control_for, effect, lead, try_edits
 from secateur.surrogate.ensemble import Ensemble
-from secateur.surrogate.fidelity import Agreement, Mean, frozen_rows, measure_fidelity
+from secateur.surrogate.fidelity import (
+    Agreement,
+    Mean,
+    Scores,
+    lively_step,
+    measure_fidelity,
+    sample_rows,
+)
 from secateur.surrogate.player import TreeAgent
-from secateur.surrogate.results import ExplainResult, Scores
+from secateur.surrogate.results import ExplainResult
 from secateur.surrogate.rollouts import RandomPlayer, play
 from secateur.surrogate.steps import explain_step, rank_sprites
 from secateur.surrogate.table import Table
 
 FOLDS = 5
-_SAMPLED_STATES = 200
 _FITTING_BYTES = 2**30
 
 
@@ -31,7 +36,7 @@ def follow_paper(
     """`shown` is the episode and step to picture, by default one of the first test episode."""
     if table.training_rows < FOLDS or not table.vocabulary.slots:
         raise InputError("too little was played to fit a tree. Raise --episodes or --max-steps.")
-    episode, step = shown or _lively_step(table)
+    episode, step = shown or lively_step(table)
     step = min(step, table.outcomes[episode].steps - 1)  # No one could know its length before.
     random, split = np.random.default_rng(table.game.seed), table.training_rows
     # First, as it is what refuses an agent that does not match a stored table.
@@ -49,7 +54,7 @@ def follow_paper(
         score=_scores(table, surrogate),
         edit_test=edit_test,
         shown=explain_step(table, tree, episode, step),
-        sprites=rank_sprites(table, tree, _sample(table, split, len(table), random)),
+        sprites=rank_sprites(table, tree, sample_rows(table, split, len(table), random)),
         table=table,
         surrogate=surrogate,
     )
@@ -95,7 +100,7 @@ def _edit_test(table: Table, agent: CheckedAgent, random: np.random.Generator) -
     if len(np.unique(table.action[:split])) < 2:
         return None
     ensemble, edits = Ensemble(table, table.features[:split]), {}
-    rows = _sample(table, table.first_row[episode], split, random)
+    rows = sample_rows(table, table.first_row[episode], split, random)
     with progress("choosing edits", "states", len(rows)) as bar:
         for row in rows.tolist():
             edit = ensemble.edit(row, random)
@@ -113,16 +118,3 @@ def _edit_test(table: Table, agent: CheckedAgent, random: np.random.Generator) -
         ensemble_all=fidelity.all,
         ensemble_unseen=fidelity.unseen,
     )
-
-
-def _sample(table: Table, first: int, end: int, random: np.random.Generator) -> Ints:
-    """Some rows in order, none of them frozen. An episode's first row never is."""
-    rows = first + np.flatnonzero(~frozen_rows(table)[first:end])
-    return np.sort(random.permutation(rows)[:_SAMPLED_STATES])
-
-
-def _lively_step(table: Table) -> tuple[int, int]:
-    """Halfway through the steps of the first test episode that are not frozen."""
-    episode = table.test_episodes.start
-    steps = np.flatnonzero(~frozen_rows(table)[slice(*table.first_row[episode : episode + 2])])
-    return episode, int(steps[len(steps) // 2])

@@ -1,22 +1,14 @@
 """What `explain` found."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from secateur.checking.results import FORMAT_VERSION
+from secateur.checking.results import FORMAT_VERSION, plain
 from secateur.surrogate.edits import EditTest
-from secateur.surrogate.fidelity import Agreement, Fidelity, Mean
+from secateur.surrogate.fidelity import Agreement, Fidelity, Scores
 from secateur.surrogate.player import TreeAgent
 from secateur.surrogate.steps import Rank, StepExplanation, explain_step
 from secateur.surrogate.table import Table
-
-
-class Scores(NamedTuple):
-    """Game scores, from the starts of the test episodes."""
-
-    agent: Mean
-    tree: Mean
-    random: Mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,28 +41,22 @@ class ExplainResult:
         table, scores = self.table, self.score._asdict()
         return {
             "format_version": FORMAT_VERSION,
+            "recipe": "paper",
             "summary": self.fidelity.verdict,
             "game": asdict(table.game),
             "agent": table.agent,
-            "episodes": _plain(table.outcomes),
+            "episodes": plain(table.outcomes),
             "test_episodes": list(table.test_episodes),
             "rows": len(table),
             "columns": table.vocabulary.width,
             "leaves": self.leaves,
             "depth": self.surrogate.tree.depth,
             "fidelity": asdict(self.fidelity),
-            "folds": _plain(self.folds),
-            "test": _plain(self.test),
+            "folds": plain(self.folds),
+            "test": plain(self.test),
             "score": {player: score.mean for player, score in scores.items()},
             "score_spread": {player: score.spread for player, score in scores.items()},
-            "edit_test": self.edit_test and {k: _plain(v) for k, v in vars(self.edit_test).items()},
-            "sprites": _plain(self.sprites),
+            "edit_test": self.edit_test and {k: plain(v) for k, v in vars(self.edit_test).items()},
+            "sprites": plain(self.sprites),
             "shown": self.shown.to_dict(),
         }
-
-
-def _plain(value: Any) -> Any:
-    """Named tuples as dictionaries, at any depth."""
-    if hasattr(value, "_asdict"):
-        return {key: _plain(part) for key, part in value._asdict().items()}
-    return list(map(_plain, value)) if isinstance(value, tuple) else value

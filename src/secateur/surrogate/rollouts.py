@@ -1,12 +1,12 @@
 """Episodes played side by side, so that the agent sees batches."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from secateur.arrays import Array, Floats
+from secateur.arrays import Array, Floats, Ints
 from secateur.environments.atari import Episode, Game
+from secateur.environments.outcomes import Outcome
 from secateur.errors import InputError
 from secateur.policies.pixels.protocol import CheckedAgent, Memory
 from secateur.progress import progress
@@ -14,21 +14,14 @@ from secateur.progress import progress
 _SIDE_BY_SIDE = 32
 
 
-class Outcome(NamedTuple):
-    """An episode that is not `finished` was cut short at the game's step limit."""
-
-    score: int
-    steps: int
-    finished: bool
-
-
 def play(
     game: Game,
     agent: CheckedAgent,
     numbers: Sequence[int],
     watch: Callable[[Episode], None] = lambda episode: None,
+    steer: Callable[[Sequence[Episode], Floats], Ints] = lambda _, scores: scores.argmax(axis=1),
 ) -> list[Outcome]:
-    """The agent takes its best-scoring action. `watch` sees each screen just before it does."""
+    """`watch` sees each screen before the agent does. `steer` turns its scores into actions."""
     outcomes = []
     with progress(f"{agent.name} plays", "steps") as bar:
         for first in range(0, len(numbers), _SIDE_BY_SIDE):
@@ -40,7 +33,8 @@ def play(
             while running:
                 scores, memory = agent.act(frames, memory)
                 frames = np.empty_like(frames)  # The agent may keep the old ones, or change them.
-                for episode, screens, action in zip(running, frames, scores.argmax(1), strict=True):
+                actions = steer(running, scores)
+                for episode, screens, action in zip(running, frames, actions, strict=True):
                     episode.screens = screens
                     episode.step(int(action))
                     if not episode.over:

@@ -8,22 +8,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from secateur.arrays import Array, Floats, Ints
 from secateur.environments.atari import NOOP, Episode, Game
-from secateur.errors import InputError, require_one_of
+from secateur.environments.outcomes import Outcome
+from secateur.errors import require_one_of
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.scene import Sprite, draw, find_sprites
 from secateur.sprites.screens import small_frame
-from secateur.surrogate.rollouts import Outcome, play
+from secateur.surrogate.recording import Recording
+from secateur.surrogate.replay import screen_hash
+from secateur.surrogate.rollouts import play
 from secateur.surrogate.vocabulary import Features, Sighting, Vocabulary
-
-_TESTED_ONE_IN = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Recording):
     """Rows are in order of episode and step. Row r has the `sightings` from `first_sprite[r]`.
 
     `screen` is a hash of a step's raw screens, and `shape` the size of its small frame.
@@ -42,23 +42,6 @@ class Table:
     first_sprite: Ints
     sightings: Sighting
 
-    def __len__(self) -> int:
-        return len(self.action)
-
-    @cached_property
-    def first_row(self) -> Ints:
-        """Where each episode begins, and then the number of rows."""
-        return np.cumsum([0, *(outcome.steps for outcome in self.outcomes)])
-
-    @property
-    def test_episodes(self) -> range:
-        return held_out(len(self.outcomes))
-
-    @property
-    def training_rows(self) -> int:
-        """The test rows come after these."""
-        return int(self.first_row[self.test_episodes.start])
-
     @cached_property
     def columns(self) -> list[str]:
         return [self.vocabulary.column_name(column) for column in range(self.vocabulary.width)]
@@ -67,13 +50,6 @@ class Table:
     def features(self) -> Features:
         """A sparse matrix of (rows, columns)."""
         return self.vocabulary.features(self.first_sprite, self.sightings, self.last_action)
-
-    def row(self, episode: int, step: int) -> int:
-        if episode not in range(len(self.outcomes)):
-            raise InputError(f"episodes count from 0 to {len(self.outcomes) - 1}, not {episode}")
-        if step not in range(steps := self.outcomes[episode].steps):
-            raise InputError(f"episode {episode} has the steps 0 to {steps - 1}, not {step}")
-        return int(self.first_row[episode] + step)
 
     def values(self, row: int) -> Floats:
         """One row of `features`, with its zeros."""
@@ -98,15 +74,6 @@ class Table:
     def frame(self, row: int) -> Array:
         """The small frame of a row, drawn again from its sprites."""
         return draw(self.shape, tuple(self.background[row]), self.sprites(row).values())
-
-
-def held_out(episodes: int) -> range:
-    """The episodes that no surrogate is fitted on: the last sixth."""
-    return range(episodes - max(1, episodes // _TESTED_ONE_IN), episodes)
-
-
-def screen_hash(screens: Array) -> int:
-    return xxh3_64_intdigest(screens.data)
 
 
 class _Log:

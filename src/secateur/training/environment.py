@@ -23,7 +23,7 @@ class ModelEnv(gymnasium.Env[Floats, np.int64]):
     def __init__(
         self, dynamics: Dynamics, max_steps: int, exploring: float = 0.0, bonus: float = 1.0
     ) -> None:
-        self._dynamics, self._max_steps = dynamics, max_steps
+        self._dynamics, self.max_steps = dynamics, max_steps
         self._exploring, self._bonus = exploring, bonus
         self.binding = dynamics.control.binding
         ranges = {
@@ -58,7 +58,7 @@ class ModelEnv(gymnasium.Env[Floats, np.int64]):
         self._place = place = self._dynamics.place(int(target))
         self._steps += 1
         reward = choice.reward + place.last_reward + self._bonus * place.bonus
-        truncated = self._steps >= self._max_steps and not place.final
+        truncated = self._steps >= self.max_steps and not place.final
         return place.observation.copy(), reward, place.final, truncated, self._info()
 
     def _pick(self, place: Place, action: int) -> int:

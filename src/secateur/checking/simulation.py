@@ -1,0 +1,54 @@
+"""Estimates for one network after another, each from the same episodes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from secateur.arrays import Floats
+from secateur.checking.driving import Driver
+from secateur.checking.measures import EstimateResult, Measure, estimates
+from secateur.environments.observations import OverObservations
+from secateur.environments.simulator import View
+from secateur.policies.network import Network
+from secateur.prism.expressions import Type
+from secateur.progress import progress
+
+
+class Simulation:
+    def __init__(self, driver: Driver, measures: Sequence[Measure], episodes: int) -> None:
+        self._driver, self._measures, self._episodes = driver, measures, episodes
+        self._watched = [each for each in measures if each.kind == "ever"]
+        texts = [str(each.operand) for each in self._watched]
+        self._conditions = OverObservations(texts, driver.simulator.names, Type.BOOL)
+
+    def check(self, network: Network) -> EstimateResult:
+        simulator, acting = self._driver.simulator, self._driver.acting
+        held = np.zeros((self._episodes, len(self._watched)), bool)
+        with progress("simulating", "steps") as bar:
+
+            def watch(view: View) -> None:
+                bar.update(len(view.numbers))
+                if self._watched:
+                    held[view.numbers] |= self._conditions(view.observations) != 0
+
+            outcomes = self._driver.play(network, range(self._episodes), watch)
+        found = estimates(
+            self._measures, outcomes, dict(zip(self._watched, held.T, strict=True)), simulator.seed
+        )
+        cut_short = float(np.mean([not each.finished for each in outcomes]))
+        setting = (simulator.max_steps, cut_short, simulator.seed, acting.name, acting.epsilon)
+        return EstimateResult(found, self._episodes, *setting)
+
+    def mean_inputs(self, network: Network) -> Floats:
+        """Over every observation of the episodes."""
+        total, rows = np.zeros(network.inputs), 0
+
+        def watch(view: View) -> None:
+            nonlocal total, rows
+            total, rows = (
+                total + self._driver.inputs(view.observations).sum(axis=0),
+                rows + len(view.numbers),
+            )
+
+        self._driver.play(network, range(self._episodes), watch)
+        return total / rows

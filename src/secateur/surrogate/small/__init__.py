@@ -1,0 +1,1 @@
+"""The default recipe of `explain`: a small tree, over objects or over an observation's values."""

@@ -1,0 +1,67 @@
+"""The smallest change that makes the tree act otherwise, put to the agent itself."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from secateur.arrays import Array
+from secateur.environments.simulator import View
+from secateur.policies.tree import Tree
+from secateur.surrogate.small.vectors import VectorSubject, VectorTable
+
+
+@dataclass(frozen=True, eq=False)
+class Counterfactual:
+    """If the object or value `name` moved by `move`, the tree would take `tree_action`.
+
+    An object moves (right, down) in pixels, and `frame` shows it there. The agent then takes
+    `agent_action`, which `confirmed` says is the tree's new action, and not what the agent took
+    before. Both are None with no agent to ask.
+    """
+
+    name: str
+    move: tuple[float, ...]
+    tree_action: str
+    agent_action: str | None
+    confirmed: bool | None
+    frame: Array | None = field(default=None, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: part for key, part in vars(self).items() if key != "frame"} | {
+            "move": list(self.move)
+        }
+
+
+def for_vector(
+    data: VectorTable, tree: Tree, row: int, subject: VectorSubject
+) -> Counterfactual | None:
+    """A value goes to one that was observed. Its move is measured in standard deviations."""
+    found, before = [], tree.act(data.features[row : row + 1])[0]
+    for column in np.unique(tree.column[~tree.is_leaf]):
+        values = np.unique(data.features[:, column])
+        rows = data.features[[row] * len(values)]
+        rows[:, column] = values
+        if len(changed := np.flatnonzero(tree.act(rows) != before)):
+            moves = values[changed].astype(float) - data.features[row, column]
+            k = np.abs(moves).argmin()
+            found.append(
+                (
+                    abs(moves[k]) / data.features[:, column].std(),
+                    column,
+                    moves[k],
+                    rows[changed[[k]]],
+                )
+            )
+    if not found:
+        return None
+    _, column, move, moved = min(found, key=lambda each: each[:2])
+    offered = None if data.offered is None else data.offered[row : row + 1]
+    action, answer = (
+        tree.act(moved)[0],
+        subject.scores(View([0], moved.astype(float), offered)).argmax(),
+    )
+    confirmed = bool(answer == action != data.action[row])
+    return Counterfactual(
+        data.names[column], (float(move),), data.actions[action], data.actions[answer], confirmed
+    )

@@ -1,0 +1,128 @@
+"""An Atari game as the subject of a small tree, and such a tree as a pixel agent."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from secateur.arrays import Array, Floats, Ints
+from secateur.environments.atari import NOOP, Episode, Game
+from secateur.environments.outcomes import Outcome
+from secateur.policies.pixels.protocol import CheckedAgent, Memory
+from secateur.policies.tree import Tree
+from secateur.sprites.cast import KIND, Cast
+from secateur.sprites.tracking import new_tracks
+from secateur.surrogate.replay import screen_hash
+from secateur.surrogate.rollouts import RandomPlayer, play
+from secateur.surrogate.small.columns import with_last_action
+from secateur.surrogate.small.objects import ObjectTable
+from secateur.surrogate.small.relations import Relations
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectTree:
+    """Its scores are the tree's probabilities. It remembers its last action and its tracks.
+
+    After the relations, the tree has a column for each last action, which it need not test.
+    """
+
+    tree: Tree
+    cast: Cast
+    game: str
+    actions: tuple[str, ...]
+    restarts: bool
+
+    def start(self, episodes: int) -> Memory:
+        return np.full(episodes, NOOP), new_tracks(episodes)
+
+    def act(self, frames: Array, memory: Memory) -> tuple[Floats, Memory]:
+        tracks = memory[1].copy()
+        scores = self.scores(list(map(self.cast.see, frames, tracks)), memory[0])
+        return scores, (scores.argmax(axis=1), tracks)
+
+    def scores(self, scenes: Sequence[Floats], last_action: Ints) -> Floats:
+        first = np.cumsum([0, *map(len, scenes)])
+        features = self.relations.features(first, np.concatenate(scenes))
+        rows = with_last_action(features, last_action, len(self.actions))
+        return self.tree.shares[self.tree.arrivals(rows)]
+
+    @cached_property
+    def relations(self) -> Relations:
+        return Relations(self.cast)
+
+
+class _Log:
+    """An episode's rows so far, in buffers that grow in place."""
+
+    def __init__(self) -> None:
+        self.last_action, self.screen, self.counts = array("b"), array("Q"), array("q")
+        self.objects, self.scores = array("f"), array("f")
+
+    def add(self, episode: Episode, cast: Cast) -> None:
+        if episode.fresh:
+            (self._tracks,) = new_tracks(1)
+        self.scene = cast.see(episode.screens, self._tracks)
+        self.last_action.append(NOOP if episode.fresh else episode.chosen[-1])
+        self.screen.append(screen_hash(episode.screens))
+        self.counts.append(len(self.scene))
+        self.objects.frombytes(self.scene.tobytes())
+
+
+@dataclass(frozen=True)
+class GameSubject:
+    """Without an agent, it can only let a tree or chance play."""
+
+    game: Game
+    cast: Cast
+    agent: CheckedAgent | None
+    restarts: bool
+
+    def player(self, tree: Tree) -> ObjectTree:
+        return ObjectTree(tree, self.cast, self.game.id, self.game.actions, self.restarts)
+
+    def record(self, numbers: range, driver: Tree | None = None) -> ObjectTable:
+        assert self.agent
+        logs, player = {number: _Log() for number in numbers}, driver and self.player(driver)
+
+        def steer(episodes: Sequence[Episode], scores: Floats) -> Ints:
+            own = [logs[episode.number] for episode in episodes]
+            for log, row in zip(own, scores, strict=True):
+                log.scores.frombytes(row.tobytes())
+            if player:
+                last = np.array([log.last_action[-1] for log in own])
+                scores = player.scores([log.scene for log in own], last)
+            return np.asarray(scores.argmax(axis=1))
+
+        def joined(name: str) -> Array:
+            return np.concatenate([getattr(log, name) for log in logs.values()])
+
+        outcomes = play(
+            self.game, self.agent, numbers, lambda e: logs[e.number].add(e, self.cast), steer
+        )
+        return ObjectTable(
+            env=self.game.id,
+            actions=self.game.actions,
+            agent=self.agent.name,
+            outcomes=tuple(outcomes),
+            scores=joined("scores").reshape(-1, len(self.game.actions)),
+            last_action=joined("last_action"),
+            screen=joined("screen"),
+            game=self.game,
+            restarts=self.restarts,
+            cast=self.cast,
+            first_object=np.append(0, joined("counts").cumsum()),
+            objects=joined("objects").reshape(-1, KIND + 1),
+        )
+
+    def outcomes(self, numbers: range, tree: Tree | None = None) -> list[Outcome]:
+        agent = (
+            CheckedAgent(self.player(tree), "the tree", self.game.actions) if tree else self.agent
+        )
+        assert agent
+        return play(self.game, agent, numbers)
+
+    def by_chance(self, numbers: range) -> list[Outcome]:
+        player = RandomPlayer(self.game, self.restarts)
+        return play(self.game, CheckedAgent(player, "chance", self.game.actions), numbers)

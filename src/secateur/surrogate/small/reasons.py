@@ -1,0 +1,98 @@
+"""Why a small tree acts as it does: its path, and the Shapley values of what it reads.
+
+A feature that relates two objects gives half of its value to each.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from secateur.arrays import Floats, Ints
+from secateur.checking.results import plain
+from secateur.policies.tree import Tree, Turn
+from secateur.surrogate.shapley import shapley_values
+from secateur.surrogate.small.columns import phrases
+from secateur.surrogate.small.datasets import Dataset
+
+
+class Reason(NamedTuple):
+    """An object, its Shapley value, and the feature of it that counts most."""
+
+    name: str
+    shapley: float
+    feature: str
+
+
+@dataclass(frozen=True, eq=False)
+class Why:
+    """`path` has the tests that lead to the tree's action. `values` has a Shapley value for each
+    column; with `base`, they sum to the action's `probability`, as do those of the `reasons`."""
+
+    episode: int
+    step: int
+    agent_action: str
+    tree_action: str
+    probability: float
+    base: float
+    path: tuple[str, ...]
+    reasons: tuple[Reason, ...]
+    values: Floats = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: plain(part) for key, part in vars(self).items() if key != "values"}
+
+
+class Reasoner:
+    def __init__(self, data: Dataset, tree: Tree) -> None:
+        self.data, self.tree = data, tree
+        self._names = list(dict.fromkeys(name for each in data.columns for name in each.about))
+        shares = [[(name in c.about) / len(c.about) for c in data.columns] for name in self._names]
+        self._shares = np.array(shares)
+
+    @cached_property
+    def phrases(self) -> dict[Turn, str]:
+        return phrases(self.tree, self.data.columns, self.data.features)
+
+    def values(self, row: int) -> Floats:
+        """For the tree's own action."""
+        inputs = self.data.features[row]
+        return shapley_values(self.tree, inputs, int(self.tree.act(inputs[None])[0]))
+
+    def why(self, episode: int, step: int) -> Why:
+        data, tree, row = self.data, self.tree, self.data.row(episode, step)
+        node, path = 0, list[str]()
+        while not tree.is_leaf[node]:
+            turn = Turn(node, bool(data.features[row, tree.column[node]] > tree.threshold[node]))
+            node, path = int(tree.children[node, int(turn.above)]), [*path, self.phrases[turn]]
+        action, values = int(tree.actions[node]), self.values(row)
+        return Why(
+            episode=int(episode),
+            step=int(step),
+            agent_action=data.actions[data.action[row]],
+            tree_action=data.actions[action],
+            probability=float(tree.shares[node, action]),
+            base=float(tree.shares[0, action]),
+            path=tuple(path),
+            reasons=self._ranked(self._shares @ values, np.abs(values)),
+            values=values,
+        )
+
+    def ranking(self, rows: Ints) -> tuple[Reason, ...]:
+        """By the mean size of each object's value."""
+        values = np.array([self.values(row) for row in rows.tolist()])
+        return self._ranked(
+            np.abs(values @ self._shares.T).mean(axis=0), np.abs(values).sum(axis=0)
+        )
+
+    def _ranked(self, credits: Floats, sizes: Floats) -> tuple[Reason, ...]:
+        return tuple(
+            Reason(
+                self._names[k],
+                float(credits[k]),
+                self.data.columns[np.argmax(sizes * (self._shares[k] > 0))].name,
+            )
+            for k in np.argsort(-np.abs(credits), kind="stable")
+            if credits[k]
+        )
