@@ -60,7 +60,7 @@ def score(outcomes) -> tuple[float, float]:
     return float(scores.mean()), float(scores.std(ddof=1) / len(scores) ** 0.5)
 
 
-def measure(name: str, folder: Path, seed: int, timed: bool) -> dict:
+def measure(name: str, folder: Path, seed: int, timed: bool, brief: bool) -> dict:
     env, factory, leaves = AGENTS[name]
     arguments = factory and {"weights": str(folder / name / "model.safetensors")}
     case, start = (
@@ -70,6 +70,8 @@ def measure(name: str, folder: Path, seed: int, timed: bool) -> dict:
     result = secateur.explain(**case)
     found = {"agent": name, "seed": seed, "seconds": time.process_time() - start}
     data, found["edit_test"] = result.table, result.to_dict()["edit_test"]
+    if brief:
+        return found
     if timed:
         start = time.process_time()
         found["paper"] = secateur.explain(**case, recipe="paper").fidelity.unseen
@@ -98,9 +100,13 @@ if __name__ == "__main__":
     parser.add_argument("--agents", nargs="+", default=list(AGENTS), choices=list(AGENTS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--timed", action="store_true", help="run the whole published recipe too")
+    parser.add_argument("--brief", action="store_true", help="stop after the edit test")
     options = parser.parse_args()
     sys.path.append(str(Path(__file__).parents[1]))
     with threadpool_limits(1):
         for name in options.agents:
             for seed in options.seeds:
-                print(json.dumps(measure(name, options.folder, seed, options.timed)), flush=True)
+                print(
+                    json.dumps(measure(name, options.folder, seed, options.timed, options.brief)),
+                    flush=True,
+                )

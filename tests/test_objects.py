@@ -14,7 +14,7 @@ from secateur.sprites.blobs import AREA, Families, X, Y
 from secateur.sprites.cast import KIND, Cast, Kind
 from secateur.sprites.casting import Glimpse, find_cast
 from secateur.sprites.scenery import Scenery
-from secateur.sprites.tracking import ID, VX, new_tracks
+from secateur.sprites.tracking import ID, MISSED, VX, follow, new_tracks
 from secateur.surrogate.audition import audition
 from secateur.surrogate.small.columns import ABSENT
 from secateur.surrogate.small.relations import Relations
@@ -88,6 +88,19 @@ def test_a_ball_that_touches_a_paddle_of_its_colour_stays_apart_and_the_paddle_i
     assert balls[:, Y] == pytest.approx(ball + 2, abs=1)
 
 
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_two_that_merge_are_each_moved_once_whichever_came_first(order):
+    def blobs(*boxes):
+        rows = [[1, x + w / 2, y + h / 2, x, y, x + w, y + h, w * h] for x, y, w, h in boxes]
+        return np.float32(rows)[order].copy()
+
+    (tracks,) = new_tracks(1)
+    for k in range(5):
+        follow(tracks, blobs((40 + 4 * k, 90, 16, 4), (66, 66 + 4 * k, 2, 4)))
+    follow(tracks, np.float32([[1, 67.9, 91.6, 60, 86, 76, 94, 72]]))
+    assert tracks[:2][order][:, [X, Y, MISSED]].tolist() == [[68, 92, 0], [67, 88, 0]]
+
+
 def test_relations_and_their_phrases():
     kinds = (
         Kind("player", 1, 9, (0, 90, 160, 90), False),
@@ -114,7 +127,10 @@ def test_relations_and_their_phrases():
     (dy,) = (column for column in relations.columns if column.name == "nearest ball.dy")
     assert dy.says(4, True, True) == "nearest ball is more than 4 px below player"
     assert dy.says(-4, False, False) == "nearest ball is at least 4 px above player"
-    assert dy.says(0, False, True) == "nearest ball is not below player, or nearest ball is absent"
+    assert (
+        dy.says(0, False, True)
+        == "nearest ball is not below player, or nearest ball or player is absent"
+    )
 
 
 @cache

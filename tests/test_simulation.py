@@ -156,6 +156,10 @@ def test_a_sweep_plays_the_same_episodes_and_never_gives_a_value(tmp_path, capsy
         (CART, {"property": "P=? [F true]"}, "Give --measure"),
         (CART, {"sticky": 0.1}, "--sticky is not for"),
         (CART, {"features": "a,b"}, "has 2 names"),
+        (CART, {"features": "a,b,b,c"}, "a name of its own"),
+        (CART, {"features": "a,b,-c,d"}, "a name of its own"),
+        (CART, {"disabled": "first"}, "its own rule"),
+        ("PongNoFrameskip-v4", {}, "ALE/Pong-v5"),
         ("Acrobot-v1", {}, "has 4 inputs"),
         ("Pendulum-v1", {}, "needs Discrete"),
         ("CartPole-v9", {}, "making CartPole-v9"),
@@ -177,7 +181,7 @@ def test_a_tree_finds_the_values_that_the_agent_reads_and_plays_in_its_place(tmp
     result = secateur.explain(CART, LEANING, leaves=6, episodes=12, out=tmp_path)
     assert {each.name for each in result.objects} <= {"pole_angle", "pole_velocity"}
     assert result.leaves <= 6
-    assert result.fidelity.unseen > 0.95
+    assert result.fidelity.all > 0.95
     why, changed = result.shown, result.shown_counterfactual
     assert why.base + sum(each.shapley for each in why.reasons) == pytest.approx(why.probability)
     row = result.table.features[result.table.row(why.episode, why.step)].copy()
@@ -215,3 +219,64 @@ def test_each_published_agent_gets_a_tree_and_a_pruning_curve(folder):
     explained = secateur.explain(env, file, episodes=6, leaves=16, **options)
     assert explained.fidelity.all > explained.fidelity.majority
     assert explained.score.agent.mean > explained.score.random.mean
+
+
+class Drawn(gymnasium.Env):
+    """Observations are drawn at random. The first action is offered when `offers` says."""
+
+    action_space, observation_space = (
+        gymnasium.spaces.Discrete(2),
+        gymnasium.spaces.Box(-1e9, 1e9, (2,)),
+    )
+
+    def __init__(self, draw, offers=lambda _: True):
+        self.draw, self.offers = draw, offers
+
+    def reset(self, *, seed=None, options=None):
+        self.random = np.random.RandomState(seed)
+        return self.step(0)[::4]
+
+    def step(self, action):
+        seen = np.float32([self.draw(self.random), self.random.rand()])
+        return seen, action, False, False, {"action_mask": [self.offers(seen), True]}
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda random: random.randint(1, 3) / 3,
+        lambda random: random.randint(4) / 3,
+        lambda random: 1e5 if random.rand() < 0.005 else random.rand(),
+    ],
+)
+def test_a_threshold_stays_between_the_values_that_it_parts(draw):
+    result = secateur.explain(
+        Drawn(draw), lambda x: x[:, :1] * [0, 1] + [0.5, 0], episodes=12, max_steps=100, seed=1
+    )
+    assert result.leaves <= 4
+    assert result.fidelity.all > 0.97
+
+
+def test_under_a_mask_a_tree_is_judged_by_what_it_takes():
+    env, eager = (
+        Drawn(lambda random: random.rand(), lambda seen: seen[1] > 0.3),
+        lambda x: 0 * x + [1, 0],
+    )
+    result = secateur.explain(env, eager, disabled="mask", leaves=1, episodes=6, max_steps=40)
+    assert (result.fidelity.all, result.score.tree) == (1, result.score.agent)
+    assert {result.step(5, k).tree_action == result.step(5, k).agent_action for k in range(40)} == {
+        True
+    }
+
+
+def test_an_encoded_observation_is_not_taken_for_its_variable(write, tmp_path):
+    policy = table_policy(["wait", "go", "go", "go"], ["go", "wait"])
+    env = secateur.make_env(model := write(WALK), binding=policy.binding)
+    with pytest.raises(InputError, match="obs0"):
+        secateur.check(env, policy, measure="ever s=2")
+    result, tree = (
+        secateur.explain(env, policy, episodes=12, out=tmp_path),
+        tmp_path / "tree.safetensors",
+    )
+    assert secateur.check(model, tree, 'P=? [F "goal"]').results[0].value == pytest.approx(0.9)
+    assert secateur.explain(env, tree, episodes=12).score.agent == result.score.tree

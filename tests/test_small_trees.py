@@ -47,7 +47,7 @@ def test_a_counterfactual_is_drawn_and_put_to_the_agent(small):
         assert found.tree_action != why.tree_action
         answer = Chaser().act(np.stack([found.frame] * 2)[None], ())[0].argmax()
         assert found.agent_action == result.table.actions[answer]
-        confirmed += found.confirmed
+        confirmed += bool(found.confirmed)
         if found.name == "ball":
             before, after = (
                 np.argwhere((x[34:194] == BALL).all(axis=2))

@@ -55,7 +55,10 @@ def read_step(
 
 
 def is_game(env: object) -> bool:
-    return isinstance(env, str) and env.removeprefix("gym:").startswith("ALE/")
+    """An older id of one counts too, so that it is told the new one."""
+    return isinstance(env, str) and bool(
+        re.match(r"(gym:)?(ALE/|\w+(NoFrameskip|Deterministic)-v)", env)
+    )
 
 
 def wants_estimates(model: object, measure: object) -> bool:

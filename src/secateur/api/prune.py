@@ -30,6 +30,8 @@ from secateur.pruning.results import PruneResult
 from secateur.pruning.sweep import mean_inputs, sharing, sweep
 from secateur.report.spreadsheet import write_csv
 
+_AMOUNTS = "0:1:0.01"
+
 
 def prune(
     model: object,
@@ -39,7 +41,7 @@ def prune(
     *,
     measure: Names = None,
     layer: int | str = 1,
-    amounts: Amounts = "0:1:0.01",
+    amounts: Amounts = _AMOUNTS,
     samples: int = 10,
     seed: int = 0,
     cut: Names = None,
@@ -83,7 +85,14 @@ def prune(
         require_extra("atari", "playing a game")
         from secateur.api.estimates import GameTrial
 
-        trial = GameTrial(str(model), policy, measure, out=out, fill=fill != "zero", **played)
+        changed: dict[str, Any] = {
+            "layer": str(layer) != "1",
+            "amounts": str(amounts) != _AMOUNTS,
+            "samples": samples != 10,
+        }
+        trial = GameTrial(
+            str(model), policy, measure, out=out, fill=fill != "zero", **changed, **played
+        )
         return _written(trial.prune(chosen, name), csv, plot)
     refuse_options({"name": name}, (), "anything but a game")
     check: Any

@@ -18,7 +18,7 @@ from secateur.environments.outcomes import Outcome
 from secateur.errors import InputError, UnsupportedError, users_code
 
 _SIDE_BY_SIDE = 50
-_SEEDS_APART = 1 << 32
+_SEEDS_APART = 100_000_007  # Seeds stay within 32 bits, which numpy's older generator needs.
 # The names of the observation's values, and of the actions, as Gymnasium's manual has them.
 _KNOWN = {
     "CartPoleEnv": ("cart_position cart_velocity pole_angle pole_velocity", "left right"),
@@ -76,11 +76,10 @@ class Simulator:
         )
         if isinstance(self._space, spaces.Discrete):
             names = ["s"]
-        if self.binding:
-            names, actions = (
-                [each.expression for each in self.binding.features],
-                self.binding.actions,
-            )
+        if self.binding:  # An encoded value is not its variable's, so it does not get that name.
+            own = [each for each in self.binding.features for _ in range(each.width)]
+            names = [each.expression if each.is_plain else f"obs{k}" for k, each in enumerate(own)]
+            actions = self.binding.actions
         self.names = tuple(names if len(names) == width else (f"obs{k}" for k in range(width)))
         self.actions = tuple(actions if len(actions) == count else action_names(env, count))
 
@@ -99,7 +98,9 @@ class Simulator:
         for first in range(0, len(numbers), batch):
             with users_code(self.name):
                 episodes = running = [
-                    _Episode(env, number, *env.reset(seed=_SEEDS_APART * self.seed + number))
+                    _Episode(
+                        env, number, *env.reset(seed=(_SEEDS_APART * self.seed + number) % 2**32)
+                    )
                     for env, number in zip(self._envs, numbers[first : first + batch], strict=False)
                 ]
             while running:

@@ -33,19 +33,33 @@ def fit(policy: Policy, stated: Binding, program: Program) -> Policy:
 def fit_to_simulator(policy: Policy, simulator: "Simulator", stated: Binding) -> Policy:
     """A policy with no binding takes the observation as it is, and numbers its actions as the
     environment does. What is `stated` only gives those other names."""
+    names = tuple(each.expression for each in stated.features)
+    if len(set(names)) < len(names) or not all(
+        x.is_plain and x.expression.isidentifier() for x in stated.features
+    ):
+        raise InputError(
+            "in a simulated environment, --features gives each of the observation's values a name "
+            "of its own. Expressions and encodings belong in the policy's own binding."
+        )
+    if stated.disabled not in (None, "mask"):
+        raise InputError(
+            f"--disabled {stated.disabled} is not for an environment, which has its own rule"
+        )
     for flag, given, own in (
-        ("--features", stated.features, simulator.names),
+        ("--features", names, simulator.names),
         ("--actions", stated.actions, simulator.actions),
     ):
         if given and len(given) != len(own):
             raise InputError(
                 f"{flag} has {len(given)} names, for {simulator.name}'s {', '.join(own)}"
             )
-    simulator.names = tuple(each.expression for each in stated.features) or simulator.names
-    simulator.actions = stated.actions or simulator.actions
-    binding = Binding(tuple(map(Feature, simulator.names)), simulator.actions).overridden_by(
-        policy.binding
+    simulator.names, simulator.actions = (
+        names or simulator.names,
+        stated.actions or simulator.actions,
     )
+    encodes = not all(each.is_plain for each in policy.encoding)
+    features = tuple(map(Feature, simulator.names)) if encodes else observed_in(simulator)
+    binding = Binding(features, simulator.actions).overridden_by(policy.binding)
     if simulator.binding and policy.binding.features not in ((), simulator.binding.features):
         raise InputError(f"{policy.name} has other features. Give make_env its binding.")
     if sorted(binding.actions) != sorted(simulator.actions):
@@ -54,6 +68,11 @@ def fit_to_simulator(policy: Policy, simulator: "Simulator", stated: Binding) ->
             f"{', '.join(simulator.actions)}. Give --actions, in the environment's order."
         )
     return _sized(policy, binding.overridden_by(Binding(disabled=stated.disabled)))
+
+
+def observed_in(simulator: "Simulator") -> tuple[Feature, ...]:
+    """The features of a policy that takes the observation as it is."""
+    return simulator.binding.features if simulator.binding else tuple(map(Feature, simulator.names))
 
 
 def _sized(policy: Policy, binding: Binding) -> Policy:

@@ -63,6 +63,8 @@ def counterfactual_text(result: TreeResult) -> str:
     text = f"If {found.name} {move}, the tree would take {found.tree_action}."
     if found.agent_action is None:
         return text
+    if found.confirmed is None:
+        return f"{text} The agent takes that either way, so this tests nothing."
     if found.confirmed:
         return f"{text} Confirmed: so does the agent."
     same = found.agent_action == result.shown.agent_action

@@ -36,14 +36,15 @@ def follow(tracks: Floats, blobs: Floats) -> None:
 
 @kernel
 def _follow(rows: Floats, blobs: Floats, costs: Floats, owners: Ints, matches: Ints) -> None:
-    """`owners` gets each blob's track, and `matches` each track's blob, or -1."""
+    """`owners` gets each blob's track, and `matches` each track's blob: -1 for none, and
+    -2 where it is shared."""
     used = _TRACKS
     while used and not rows[used - 1, ID]:
         used -= 1
     tracks = rows[:used]
     _match(tracks, blobs, costs, owners, matches)
     for t in range(used):
-        if tracks[t, ID] and matches[t] < 0:
+        if tracks[t, ID] and matches[t] == -1:
             b = _host(tracks, t, blobs, owners)
             if b >= 0:
                 _share(tracks[owners[b]], tracks[t], blobs[b])

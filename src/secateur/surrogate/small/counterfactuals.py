@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from secateur.arrays import Array
+from secateur.arrays import Array, Floats, Ints
 from secateur.environments.simulator import View
 from secateur.policies.tree import Tree
 from secateur.surrogate.small.vectors import VectorSubject, VectorTable
@@ -16,8 +16,8 @@ class Counterfactual:
     """If the object or value `name` moved by `move`, the tree would take `tree_action`.
 
     An object moves (right, down) in pixels, and `frame` shows it there. The agent then takes
-    `agent_action`, which `confirmed` says is the tree's new action, and not what the agent took
-    before. Both are None with no agent to ask.
+    `agent_action`, and `confirmed` says whether that is the tree's new action. It is None if the
+    agent took that action anyway, and both are with no agent to ask.
     """
 
     name: str
@@ -33,16 +33,25 @@ class Counterfactual:
         }
 
 
+def confirms(before: int, after: int | np.integer, trees: int) -> bool | None:
+    """From the agent's action before and after, and the tree's new one."""
+    return None if before == after == trees else bool(after == trees)
+
+
 def for_vector(
     data: VectorTable, tree: Tree, row: int, subject: VectorSubject
 ) -> Counterfactual | None:
     """A value goes to one that was observed. Its move is measured in standard deviations."""
-    found, before = [], tree.act(data.features[row : row + 1])[0]
+
+    def act(rows: Floats) -> Ints:
+        return data.taken(tree.act(rows), np.full(len(rows), row))
+
+    found, before = [], act(data.features[row : row + 1])[0]
     for column in np.unique(tree.column[~tree.is_leaf]):
         values = np.unique(data.features[:, column])
         rows = data.features[[row] * len(values)]
         rows[:, column] = values
-        if len(changed := np.flatnonzero(tree.act(rows) != before)):
+        if len(changed := np.flatnonzero(act(rows) != before)):
             moves = values[changed].astype(float) - data.features[row, column]
             k = np.abs(moves).argmin()
             found.append(
@@ -58,10 +67,10 @@ def for_vector(
     _, column, move, moved = min(found, key=lambda each: each[:2])
     offered = None if data.offered is None else data.offered[row : row + 1]
     action, answer = (
-        tree.act(moved)[0],
+        act(moved)[0],
         subject.scores(View([0], moved.astype(float), offered)).argmax(),
     )
-    confirmed = bool(answer == action != data.action[row])
+    confirmed = confirms(data.action[row], answer, action)
     return Counterfactual(
         data.names[column], (float(move),), data.actions[action], data.actions[answer], confirmed
     )

@@ -30,6 +30,10 @@ class Dataset(Recording, ABC):
     def action(self) -> Ints:  # type: ignore[override]
         return np.asarray(self.scores.argmax(axis=1))
 
+    def taken(self, actions: Ints, rows: Ints) -> Ints:
+        """What a tree takes in these rows, if it names these actions."""
+        return actions
+
     @property
     @abstractmethod
     def columns(self) -> list[Column]: ...

@@ -62,10 +62,10 @@ class Fitter:
             for size in (leaves, *_halves(leaves)):
                 sketch = fitting.trimmed(sketch, size)
                 right = np.count_nonzero(self._bins.act(sketch)[checked] == labels[checked])
-                best.append((right, size, -softness, sketch, costs))
-        _, size, _, sketch, costs = max(best, key=lambda each: each[:3])
+                best.append((right, -size, -softness, sketch, costs))
+        _, fewer, _, sketch, costs = max(best, key=lambda each: each[:3])
         grower = Grower(self._bins, costs, self._random)
-        sketch = grower.within(size, 2, sketch)
+        sketch = grower.within(-fewer, 2, sketch)
         return self._fitted(grower, sketch, self._bins, labels)
 
     def play(self, subject: Subject, leaves: int) -> Fitted:
@@ -133,13 +133,20 @@ def _gaps(scores: Floats) -> Floats:
 
 
 def _edges(values: Floats) -> Floats:
-    """Few enough thresholds, each with few enough digits to be printed as it is."""
+    """Few enough thresholds, each with as few digits as leave it where it is."""
     present = values[values > ABSENT]
-    if len(distinct := np.unique(present)) > _EDGES:
-        distinct = np.quantile(present, np.linspace(0, 1, _EDGES + 1)[1:], method="lower")
-    if (distinct != distinct.round()).any():
-        digits = 3 - int(
-            np.floor(np.log10(np.subtract(*np.quantile(present, [1, 0], method="lower")) or 1))
+    if many := len(distinct := np.unique(present)) > _EDGES:
+        distinct = np.unique(
+            np.quantile(present, np.linspace(0, 1, _EDGES + 1)[1:], method="lower")
         )
-        distinct = distinct.astype(float).round(digits)
-    return np.unique([*[ABSENT] * (len(present) < len(values)), *distinct[:-1]]).astype(np.float32)
+    edges = distinct[:-1]
+    if (present != present.round()).any():
+        ends = (distinct[:-1] / 2 + distinct[1:] / 2) if many else distinct[1:]
+        edges = np.array(list(map(_shortest, edges, ends)))
+    return np.unique([*[ABSENT] * (len(present) < len(values)), *edges]).astype(np.float32)
+
+
+def _shortest(low: np.float32, high: np.float32) -> np.float32:
+    """A number from `low` up to less than `high`."""
+    middles = (np.float32(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 8))
+    return next((each for each in middles if low <= each < high), low)

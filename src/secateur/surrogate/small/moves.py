@@ -23,15 +23,12 @@ from secateur.surrogate.fidelity import sample_rows
 from secateur.surrogate.replay import Moment, replay, scores_of
 from secateur.surrogate.rollouts import RandomPlayer
 from secateur.surrogate.small.columns import with_last_action
-from secateur.surrogate.small.counterfactuals import Counterfactual
+from secateur.surrogate.small.counterfactuals import Counterfactual, confirms
 from secateur.surrogate.small.objects import ObjectTable
 from secateur.surrogate.small.reasons import Reasoner
 
 _RADII = (4, 12, 28, 60)  # Of the rings in which a counterfactual is sought, in pixels.
-_TESTED_MOVES = (
-    np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
-    * np.array([8, 16, 32])[:, None, None]
-)
+_TESTED_MOVES = 12 * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 
 
 class Reaction(NamedTuple):
@@ -102,7 +99,7 @@ def counterfactual(
         move=tuple(move.tolist()),
         tree_action=data.actions[action],
         agent_action=None if answer is None else data.actions[answer],
-        confirmed=None if answer is None else bool(answer == action != data.action[row]),
+        confirmed=None if answer is None else confirms(data.action[row], answer, action),
         frame=version[-1][1],
     )
 
@@ -166,7 +163,7 @@ def _top_move(
     credits, tree = np.abs(object_credits(data, reasoner.values(row), row)), reasoner.tree
     if not credits.any():
         return None
-    index, moves = int(credits.argmax()), random.permutation(_TESTED_MOVES.reshape(-1, 2))
+    index, moves = int(credits.argmax()), random.permutation(_TESTED_MOVES)
     if not len(moves := moves[_stays_in_play(data, data.objects_in(row)[index], moves)]):
         return None
     action = tree.act(data.features[row : row + 1])[0]

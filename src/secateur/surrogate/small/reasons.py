@@ -67,11 +67,13 @@ class Reasoner:
             turn = Turn(node, bool(data.features[row, tree.column[node]] > tree.threshold[node]))
             node, path = int(tree.children[node, int(turn.above)]), [*path, self.phrases[turn]]
         action, values = int(tree.actions[node]), self.values(row)
+        if (taken := data.taken(np.array([action]), np.array([row]))[0]) != action:
+            path.append(f"{data.actions[action]} is not offered")
         return Why(
             episode=int(episode),
             step=int(step),
             agent_action=data.actions[data.action[row]],
-            tree_action=data.actions[action],
+            tree_action=data.actions[taken],
             probability=float(tree.shares[node, action]),
             base=float(tree.shares[0, action]),
             path=tuple(path),

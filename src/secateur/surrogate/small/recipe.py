@@ -44,8 +44,10 @@ def explain_small(
     tree, smaller = (
         fitter.play(subject, wishes.leaves) if playing else fitter.imitate(wishes.leaves)
     )
+    tested = np.arange(split, len(data))
     by_size = {
-        t.leaves: measure_fidelity(data, t.act(data.features[split:])) for t in (*smaller, tree)
+        t.leaves: measure_fidelity(data, data.taken(t.act(data.features[tested]), tested))
+        for t in (*smaller, tree)
     }
     fresh = wishes.scored and range(_FIRST_SCORED, _FIRST_SCORED + wishes.scored)
     own = subject.outcomes(fresh) if fresh else data.outcomes[data.test_episodes.start :]

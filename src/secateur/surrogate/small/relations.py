@@ -105,6 +105,7 @@ class Relations:
         if cast.player in (None, self.slots[slot][0]):
             return found
         about = (kind, player := cast.kinds[cast.player].name)
+        gone = f"{it} or {player} is absent"
 
         def offsets(name: str, lead: str, verb: str = "will be") -> list[Column]:
             return [
@@ -122,7 +123,7 @@ class Relations:
             found += offsets(f"++{steps}", f"as both move, in {steps} step{'s' * (steps > 1)} ")
         for axis, line in enumerate(("row", "column")):
             arriving = offsets(" on arrival", f"on reaching its {line} ")[axis]
-            found.append(arriving._replace(lacking=f"{it} is not heading for {player}'s {line}"))
+            found.append(arriving._replace(lacking=f"{it} is not heading for a {player}'s {line}"))
         return found
 
 

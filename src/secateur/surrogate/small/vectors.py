@@ -11,7 +11,8 @@ from secateur.arrays import Bools, Floats, Ints, distinct_rows
 from secateur.checking.driving import Driver
 from secateur.environments.outcomes import Outcome
 from secateur.environments.simulator import View
-from secateur.policies.binding import Binding, Feature
+from secateur.policies.binding import Binding
+from secateur.policies.fitting import observed_in
 from secateur.policies.policy import Policy
 from secateur.policies.tree import Tree, tree_network
 from secateur.surrogate.small.columns import Column
@@ -32,6 +33,9 @@ class VectorTable(Dataset):
     def features(self) -> Floats:
         return self.observations
 
+    def taken(self, actions: Ints, rows: Ints) -> Ints:
+        return _first_offered(actions, None if self.offered is None else self.offered[rows])
+
 
 @dataclass(frozen=True)
 class VectorSubject:
@@ -42,7 +46,7 @@ class VectorSubject:
         """It has one action for each leaf, so under a mask it falls back on the first offered."""
         simulator = self.driver.simulator
         rule = "mask" if self.driver.masked else None
-        binding = Binding(tuple(map(Feature, simulator.names)), simulator.actions, rule)
+        binding = Binding(observed_in(simulator), simulator.actions, rule)
         network = tree_network(tree, len(simulator.names))
         return Policy(
             network, binding, {"explains": self.policy.name, "env": simulator.name}, scores="ranks"
@@ -102,10 +106,13 @@ class VectorSubject:
         return simulator.play(numbers, choose, masked=self.driver.masked)
 
     def _steering(self, tree: Tree) -> Callable[[View], Ints]:
-        def choose(view: View) -> Ints:
-            scores = np.eye(tree.counts.shape[1])[tree.act(view.observations.astype(np.float32))]
-            return np.asarray(
-                (scores + (0 if view.offered is None else 2 * view.offered)).argmax(axis=1)
-            )
+        return lambda view: _first_offered(
+            tree.act(view.observations.astype(np.float32)), view.offered
+        )
 
-        return choose
+
+def _first_offered(actions: Ints, offered: Bools | None) -> Ints:
+    """In the place of each action that is not."""
+    if offered is None:
+        return actions
+    return np.where(offered[np.arange(len(actions)), actions], actions, offered.argmax(axis=1))
