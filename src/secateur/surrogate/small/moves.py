@@ -122,9 +122,7 @@ def move_test(data: ObjectTable, reasoner: Reasoner, agent: CheckedAgent) -> Mov
         versions.append(_with_sprite_moved(data, window, index, move, random))
         paired.append(len(others := np.delete(objects, index, axis=0)) > 0)
         other = random.choice(others) if len(others) else objects[index]
-        versions.append(
-            _with_object_moved(data, window, other, _on_screen(data, other[[X, Y]], move))
-        )
+        versions.append(_with_object_moved(data, window, other, _as_far(data, other, move, random)))
         found.append(scores_of(data, agent, window, versions))
     scores = np.array(found, float)
     changed = scores[:, 1:].argmax(axis=2) != scores[:, :1].argmax(axis=2)
@@ -237,6 +235,14 @@ def _with_sprite_moved(
             shift(screen, rows[same], columns[same], np.array(scene.background), move)
         break
     return version
+
+
+def _as_far(data: ObjectTable, thing: Floats, move: Ints, random: np.random.Generator) -> Ints:
+    """A move of that length that keeps this object in play too, if there is one."""
+    scaled = _TESTED_MOVES * np.hypot(*move) / np.hypot(*_TESTED_MOVES.T)[:, None]
+    moves = random.permutation(scaled.round().astype(int))
+    possible = moves[_stays_in_play(data, thing, moves)]
+    return np.asarray(possible[0]) if len(possible) else _on_screen(data, thing[[X, Y]], move)
 
 
 def _on_screen(data: ObjectTable, centre: Floats, move: Ints) -> Ints:
