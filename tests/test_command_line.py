@@ -35,7 +35,7 @@ def test_help_imports_nothing_heavy():
 
 def test_checking_and_pruning_need_no_torch():
     loaded = modules_after(
-        "import secateur.cli.tables; secateur.prune('zoo:taxi', 'zoo:taxi', amounts=0.5)"
+        "import secateur.report.views.sweeps; secateur.prune('zoo:taxi', 'zoo:taxi', amounts=0.5)"
     )
     assert "stormpy" in loaded
     assert not loaded & {"torch", "gymnasium"}

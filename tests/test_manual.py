@@ -14,7 +14,9 @@ import secateur
 from secateur.cli import main
 
 ROOT = Path(__file__).parents[1]
-TEXT = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+WALKTHROUGHS = sorted(ROOT.glob("docs/walkthrough-*.md"))
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TEXT = "\n".join(page.read_text() for page in PAGES if page not in WALKTHROUGHS)
 COMMANDS = re.findall(
     r"^secateur (?:check|prune|inspect|shrink|distill|diff) .*",
     TEXT.replace("\\\n", ""),
@@ -47,3 +49,33 @@ def test_python_prints_its_result(code, capsys):
         DQN("CnnPolicy", stacked, buffer_size=1, seed=0).save("pong.zip")
     exec(code, {})
     assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", WALKTHROUGHS, ids=lambda page: page.stem)
+def test_a_walkthrough_runs_from_top_to_bottom(page):
+    blocks = re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page.read_text(), re.DOTALL)
+    assert len(blocks) >= 3
+    for file, language, code in blocks:
+        if language == "prism":
+            Path(file).write_text(code)
+        elif language == "python":
+            exec(code, {})
+        else:
+            for command in code.replace("\\\n", "").splitlines():
+                assert main(shlex.split(command)[1:]) == 0, command
+
+
+def test_the_readmes_explanation_runs_if_it_is_cut_short():
+    (command,) = re.findall(r"^secateur explain .*", PAGES[0].read_text(), re.MULTILINE)
+    assert main([*shlex.split(command)[1:], "--episodes", "2", "--max-steps", "40"]) == 0
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in titles
+        ]

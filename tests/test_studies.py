@@ -12,7 +12,11 @@ from secateur.training.rainbow.run import Run
 
 
 def test_the_pruning_study(tmp_path, capsys):
-    assert main(["reproduce", "pruning", "--out", str(tmp_path)]) == 0
+    assert (
+        main(["reproduce", "pruning", "--out", str(tmp_path), "--report", str(tmp_path / "r.html")])
+        == 0
+    )
+    assert "<td>avoidance</td>" in (tmp_path / "r.html").read_text()
     study = json.loads((tmp_path / "study.json").read_text())
     assert (len(study["methods"]["points"]), len(study["layers"]["points"])) == (1111, 505)
     cut = secateur.prune("zoo:avoidance", "zoo:avoidance", method="feature", cut="x").points[0]
@@ -38,7 +42,9 @@ def test_the_surrogate_study_trains_explains_and_resumes(tmp_path, monkeypatch, 
     first = (tmp_path / "MsPacman/plain/result.json").stat().st_mtime_ns
     monkeypatch.setattr(surrogate, "explain", explain)
     monkeypatch.delattr(Run, "start")
-    study = secateur.reproduce("surrogate", **options)
+    study = secateur.reproduce("surrogate", report=tmp_path / "r.html", **options)
+    assert (tmp_path / "r.html").read_text().count("<img alt=") == 3
+    assert study.to_frame().condition.tolist() == ["plain", "sticky"]
     assert (tmp_path / "MsPacman/plain/result.json").stat().st_mtime_ns == first
     assert [result["game"]["sticky"] for result in study.games[0].results] == [0, 0.25]
     page = (tmp_path / "study.md").read_text()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from secateur.extras import require_extra
 
 if TYPE_CHECKING:
+    from secateur.api.callback import CheckCallback as CheckCallback
     from secateur.api.check import check as check
     from secateur.api.demo import demo as demo
     from secateur.api.diff import diff as diff
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from secateur.training.selection import TrainResult as TrainResult
 
 _NAMES = {
+    "api.callback": ["CheckCallback"],
     "api.check": ["check"],
     "api.demo": ["demo"],
     "api.diff": ["diff"],
@@ -83,17 +85,18 @@ _NAMES = {
     "training.selection": ["TrainResult"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_NEED_ATARI = ("surrogate.parquet", "surrogate.player", "surrogate.results")
+_EXTRAS = dict.fromkeys(("surrogate.parquet", "surrogate.player", "surrogate.results"), "atari")
+_EXTRAS["api.callback"] = "torch"
 
 if not TYPE_CHECKING:
     # A star import must work without the extras.
-    __all__ = sorted(name for name, home in _HOMES.items() if not home.startswith(_NEED_ATARI))
+    __all__ = sorted(name for name, home in _HOMES.items() if home not in _EXTRAS)
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if _HOMES[name].startswith(_NEED_ATARI):
-            require_extra("atari", name)
+        if _HOMES[name] in _EXTRAS:
+            require_extra(_EXTRAS[_HOMES[name]], name)
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:

@@ -17,7 +17,5 @@ def has_extra(extra: str) -> bool:
 
 def require_extra(extra: str, purpose: str) -> None:
     if not has_extra(extra):
-        raise InputError(
-            f"{purpose} needs the {extra} extra. In Secateur's folder, run: "
-            f"pip install '.[{extra}]'"
-        )
+        # pip takes the extra from the Secateur that is installed, however that was.
+        raise InputError(f"{purpose} needs the {extra} extra. Run: pip install 'secateur[{extra}]'")

@@ -5,6 +5,7 @@ from typing import Any, Unpack, overload
 from secateur.api.cases import AllOptions, Case, require_known
 from secateur.api.inputs import Names, way_of_acting
 from secateur.api.options import is_game, only_given, refuse_options, wants_estimates
+from secateur.api.reporting import reported
 from secateur.checking.chain import Chain
 from secateur.checking.exploration import explore_model
 from secateur.checking.export import export_drn
@@ -28,7 +29,8 @@ def check(
 ) -> CheckResult: ...
 @overload
 def check(model: object, policy: object, *, measure: Names, **options: Any) -> EstimateResult: ...
-def check(  # type: ignore[misc]
+@reported  # type: ignore[misc]
+def check(
     model: object,
     policy: object = None,
     property: Names = None,
@@ -39,6 +41,7 @@ def check(  # type: ignore[misc]
     best: bool = False,
     export: PathLike | None = None,
     seed: int | None = None,
+    report: PathLike | None = None,
     **options: Unpack[AllOptions],
 ) -> CheckResult | EstimateResult:
     """Check properties of the chain that a policy induces, or of the model itself.

@@ -1,34 +1,15 @@
 """`secateur demo`."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
 from secateur.api.check import check
 from secateur.api.prune import prune
-from secateur.checking.results import FORMAT_VERSION, CheckResult
+from secateur.api.reporting import reported
 from secateur.extras import has_extra
 from secateur.files import PathLike, make_folder
-from secateur.pruning.results import PruneResult
-
-if TYPE_CHECKING:
-    from secateur.surrogate.small.results import TreeResult
+from secateur.report.overviews import DemoResult
 
 
-@dataclass(frozen=True)
-class DemoResult:
-    check: CheckResult
-    prune: PruneResult[CheckResult]
-    plot: Path
-    explain: "TreeResult | None"
-
-    def to_dict(self) -> dict[str, Any]:
-        parts = {"check": self.check.to_dict(), "prune": self.prune.to_dict()}
-        parts |= {"explain": self.explain.to_dict()} if self.explain else {}
-        return {"format_version": FORMAT_VERSION, **parts, "plot": str(self.plot)}
-
-
-def demo(out: PathLike = "secateur-demo") -> DemoResult:
+@reported
+def demo(out: PathLike = "secateur-demo", *, report: PathLike | None = None) -> DemoResult:
     """Check the bundled Taxi policy, prune it, and write the plot into the folder `out`.
 
     With the `atari` extra, also explain the bundled Pong agent on a few short episodes.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from secateur.api.factories import Arguments
 from secateur.api.inputs import Constants, Features, Labels, Names
 from secateur.api.options import is_game, only_given, read_step, refuse_options, require_whole
+from secateur.api.reporting import reported
 from secateur.api.simulators import open_simulator, require_episodes
 from secateur.checking.driving import Driver
 from secateur.errors import require_one_of
@@ -31,7 +32,8 @@ def explain(
 ) -> "ExplainResult": ...
 @overload
 def explain(env: object, policy: object = None, **options: Any) -> Any: ...
-def explain(  # type: ignore[misc]
+@reported  # type: ignore[misc]
+def explain(
     env: object,
     policy: object = None,
     *,
@@ -58,6 +60,7 @@ def explain(  # type: ignore[misc]
     normalize: object = None,
     activation: str | None = None,
     weights: str | None = None,
+    report: PathLike | None = None,
 ) -> "TreeResult | ExplainResult":
     """Fit a decision tree to an agent, explain it, and measure how far it can be trusted.
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -133,8 +134,9 @@ def _small(
         asdict(table.game),
         lambda tree, episode, step: moves.counterfactual(table, tree, episode, step, agent),
     )
+    film = partial(moves.film, table, result.reasoner, result.shown, agent)
     tested = moves.move_test(table, result.reasoner, agent) if agent else None
-    result = replace(result, edit_test=tested, cast=table.cast)
+    result = replace(result, edit_test=tested, cast=table.cast, film=film)
     if folder:
         from secateur.report.scenes import write_step
 

@@ -1,7 +1,7 @@
 """`secateur inspect`."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +9,20 @@ import numpy as np
 
 from secateur import zoo
 from secateur.api.inputs import Constants, Model, open_model, open_policy
-from secateur.checking.results import FORMAT_VERSION
+from secateur.api.reporting import reported
+from secateur.files import PathLike
 from secateur.policies.black_box import BlackBox
 from secateur.policies.policy import Policy
 from secateur.policies.storage import READABLE
 from secateur.policies.tree import TreeNetwork
 from secateur.prism.syntax import Formula
+from secateur.report.overviews import Inspection
 
 
-@dataclass(frozen=True)
-class Inspection:
-    """Plain data about a model, a policy, both (for a zoo entry), a pixel agent, or the zoo."""
-
-    model: dict[str, Any] | None = None
-    policy: dict[str, Any] | None = None
-    agent: dict[str, Any] | None = None
-    zoo: list[dict[str, Any]] | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        parts = {key: part for key, part in vars(self).items() if part}
-        return {"format_version": FORMAT_VERSION, **parts}
-
-
-def inspect(target: object, *, const: Constants = None, **options: Any) -> Inspection:
+@reported
+def inspect(
+    target: object, *, const: Constants = None, report: PathLike | None = None, **options: Any
+) -> Inspection:
     """Describe a model, a policy, an entry of the zoo, or `"zoo"` itself.
 
     The options are those of `load_policy`.

@@ -17,6 +17,7 @@ from secateur.api.options import (
     require_whole,
     wants_estimates,
 )
+from secateur.api.reporting import reported
 from secateur.arrays import Floats
 from secateur.checking.verification import Verifier
 from secateur.errors import InputError, require_one_of
@@ -33,6 +34,7 @@ from secateur.report.spreadsheet import write_csv
 _AMOUNTS = "0:1:0.01"
 
 
+@reported
 def prune(
     model: object,
     policy: object,
@@ -54,6 +56,7 @@ def prune(
     out: PathLike | None = None,
     stochastic: bool = False,
     epsilon: float | None = None,
+    report: PathLike | None = None,
     **options: Unpack[AllOptions],
 ) -> PruneResult[Any]:
     """Check the policy again after each cut or, with a `measure`, simulate it again.

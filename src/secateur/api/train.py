@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from secateur.api.inputs import BindingLike, Constants, Features, Horizon, Labels, Names
 from secateur.api.learning import train_on_model
 from secateur.api.options import options_of
+from secateur.api.reporting import reported
 from secateur.errors import InputError, require_one_of
 from secateur.extras import require_extra
 from secateur.files import PathLike
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from secateur.training.rainbow.run import RainbowResult
 
 
+@reported
 def train(
     model: object,
     algo: str = "dqn",
@@ -42,6 +44,7 @@ def train(
     device: str | None = None,
     precision: str | None = None,
     resume: PathLike | None = None,
+    report: PathLike | None = None,
 ) -> "TrainResult | RainbowResult":
     """Train a policy on a model or, with `rainbow`, an agent on a game such as `ALE/Pong-v5`.
 

@@ -23,6 +23,7 @@ from secateur.checking.verification import check_chain, with_policy
 from secateur.errors import InputError, LimitError, UnsupportedError
 from secateur.policies.network import Network
 from secateur.prism.formulas import Probability, Property, Reward
+from secateur.shown import Shown
 
 _TOO_SLOW = "the runs stay in a cycle for so long that the shares cannot be told from rounding"
 
@@ -51,11 +52,13 @@ class DiffStep(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DiffResult:
+class DiffResult(Shown):
     """`delta` is the value under `against` less that under `policy`.
 
     `states` are all where the two act differently that `against` reaches, the largest share first.
     """
+
+    _view = "differences:VIEW"
 
     delta: float
     policy: CheckResult

@@ -20,6 +20,7 @@ from secateur.policies.network import Network
 from secateur.prism.expressions import Constant, Expression, Operation, Type
 from secateur.prism.formulas import Probability, Property, Reward
 from secateur.progress import progress
+from secateur.shown import Shown
 
 _PRECISION = 2e-7  # Of the difference between two values that were each solved to 1e-7.
 
@@ -72,7 +73,7 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Searched:
+class Searched(Shown):
     """`history` has the size and the check of each candidate that was the smallest in its time.
 
     `stopped` says why the search ended: it was "done", or met the "budget", an "interrupt" or a

@@ -12,6 +12,7 @@ from secateur.arrays import Bools, Floats
 from secateur.checking.results import FORMAT_VERSION
 from secateur.environments.outcomes import Outcome
 from secateur.errors import InputError
+from secateur.shown import Shown
 
 CONFIDENCE = 0.95
 _RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -74,8 +75,10 @@ class Estimated:
 
 
 @dataclass(frozen=True)
-class EstimateResult:
+class EstimateResult(Shown):
     """Episodes are cut at `max_steps`, as a share `cut_short` of them were."""
+
+    _view = "estimates:VIEW"
 
     results: tuple[Estimated, ...]
     episodes: int

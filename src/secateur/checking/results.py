@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from secateur.shown import Shown
+
 FORMAT_VERSION = 1
 
 
@@ -65,7 +67,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class CheckResult:
+class CheckResult(Shown):
     """`states` counts all that can be reached, whatever the properties.
 
     `fallback_states` are those where the rule for disabled actions acted in the network's place.
@@ -74,6 +76,8 @@ class CheckResult:
     `acting` is "greedy", "stochastic" or "epsilon-greedy", or None with no policy. A Gymnasium
     environment has a `horizon`, unless it has no time limit, and a number of `starts`.
     """
+
+    _view = "checks:VIEW"
 
     states: int
     choices: int

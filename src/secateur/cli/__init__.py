@@ -5,24 +5,13 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from importlib import import_module
 
 import secateur
 from secateur.cli.arguments import parser
 from secateur.errors import LimitError, SecateurError
+from secateur.shown import view_of
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
-# The module that renders each result, if not `tables`. Some need extras, so none is imported early.
-_RENDERERS = {
-    "DiffResult": "changes",
-    "DistillResult": "changes",
-    "ShrinkResult": "changes",
-    "ExplainResult": "explanation",
-    "TreeResult": "small_trees",
-    "RainbowResult": "rainbow",
-    "PruningStudy": "study",
-    "SurrogateStudy": "study",
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,10 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if as_json:
             print(json.dumps(result.to_dict(), indent=2), flush=True)
         else:
-            renderer = import_module(
-                f"{__name__}.{_RENDERERS.get(type(result).__name__, 'tables')}"
-            )
-            print(renderer.render(result), flush=True)
+            from secateur.report.blocks import as_text
+
+            print(as_text(view_of(result).blocks(result)), flush=True)
     except SecateurError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_status

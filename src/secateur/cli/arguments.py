@@ -15,11 +15,22 @@ class _Joined(Action):
         )
 
 
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("secateur", version("secateur"))
+        parser.exit()
+
+
 def parser() -> ArgumentParser:
     top = ArgumentParser(
         prog="secateur",
         description="Verify, prune and explain trained reinforcement-learning policies.",
         epilog="Exit status: 0 done, 1 a property fails, 2 bad input, 3 a limit reached.",
+    )
+    top.add_argument(
+        "--version", action=_Version, nargs=0, default=SUPPRESS, help="print the version"
     )
     commands = top.add_subparsers(dest="command", required=True, title="commands")
     for name, add_arguments, summary in (
@@ -42,6 +53,7 @@ def parser() -> ArgumentParser:
             allow_abbrev=False,
         )
         add_arguments(command)
+        command.add_argument("--report", metavar="FILE.html", help="write a page to pass on")
         command.add_argument("--json", action="store_true", help="print one JSON object")
     return top
 

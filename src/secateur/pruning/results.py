@@ -9,6 +9,7 @@ import numpy as np
 from secateur.checking.measures import Estimated, EstimateResult
 from secateur.checking.results import FORMAT_VERSION, Answer, CheckResult, json_number
 from secateur.pruning.plan import Cut
+from secateur.shown import Shown
 
 Check = TypeVar("Check", CheckResult, EstimateResult)
 
@@ -110,8 +111,10 @@ class Importance:
 
 
 @dataclass(frozen=True)
-class PruneResult(Generic[Check]):
+class PruneResult(Shown, Generic[Check]):
     """`fill` is what a cut feature was fed."""
+
+    _view = "sweeps:VIEW"
 
     original: Check
     points: tuple[Point[Check], ...]

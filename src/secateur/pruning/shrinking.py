@@ -33,6 +33,8 @@ _ROUNDS, _FAILURES, _DESCENTS = 6, 8, 2
 class ShrinkResult(Searched):
     """The weights are those that are not 0, without the biases. `widths` begin with the inputs."""
 
+    _view = "searches:SHRUNK"
+
     weights_before: int
     weights_after: int
     widths_before: tuple[int, ...]

@@ -4,11 +4,10 @@ import csv
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-from matplotlib.figure import Figure
-
 from secateur.files import atomic
-from secateur.report.figures import COLOURS, save_figure
+from secateur.report.blocks import Line, Lines
+from secateur.report.drawing import draw
+from secateur.report.figures import save_figure
 from secateur.training.rainbow.arcade import Finish
 from secateur.training.rainbow.run import RECENT, recent_score
 
@@ -22,13 +21,12 @@ def write_curve(curve: Sequence[Finish], game: str, policy: Path) -> None:
     numbers, picture = curve_files(policy)
     with atomic(numbers) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([Finish._fields, *curve])
-    figure = Figure((6.4, 3.6), layout="constrained")
-    axes = figure.subplots()
-    steps, scores, _ = np.reshape(curve, (-1, 3)).T
-    means = [recent_score(curve[max(0, k - RECENT + 1) : k + 1]) for k in range(len(curve))]
-    axes.plot(steps, scores, ".", color=COLOURS[0], alpha=0.25, label="episode")
-    axes.plot(steps, np.array(means), color=COLOURS[0], label=f"mean of the last {RECENT}")
-    axes.set(title=game, xlabel="steps", ylabel="score in training")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
-    save_figure(figure, picture)
+    save_figure(draw([learning_curve(curve, game)]), picture)
+
+
+def learning_curve(curve: Sequence[Finish], game: str) -> Lines:
+    steps = [finish.step for finish in curve]
+    means = [recent_score(curve[max(0, k - RECENT + 1) : k + 1]) or 0 for k in range(len(curve))]
+    episodes = Line("episode", steps, [finish.score for finish in curve], joined=False)
+    lines = [Line(f"mean of the last {RECENT}", steps, means), episodes]
+    return Lines(game, "steps", "score in training", lines, {})

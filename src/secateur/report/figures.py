@@ -15,9 +15,8 @@ from secateur.checking.measures import Estimated
 from secateur.checking.results import Answer
 from secateur.files import PathLike, atomic
 from secateur.pruning.results import PruneResult, Step
+from secateur.report.blocks import COLOURS
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MOST_PIXELS = 2e7
 _DASHES = ("-", "--", "-.")
 

@@ -15,7 +15,8 @@ from matplotlib.typing import ColorType
 from secateur.arrays import Array
 from secateur.policies.tree import LEAF
 from secateur.report.atlas import thumbnail, write_atlas
-from secateur.report.figures import COLOURS, save_figure
+from secateur.report.blocks import COLOURS
+from secateur.report.figures import save_figure
 from secateur.sprites.scene import Sprite
 from secateur.surrogate.results import ExplainResult
 from secateur.surrogate.steps import StepExplanation
@@ -25,14 +26,19 @@ from secateur.surrogate.vocabulary import QUANTITIES
 _BLENDED, _LISTED, _REASONS, _LEVELS = 5, 12, 5, 3
 
 
-def write_pictures(result: ExplainResult, folder: Path) -> None:
+def figures_of(result: ExplainResult) -> dict[str, Figure]:
     figures = {
         "motion": motion_figure(result.table, result.shown),
         "shapley": shapley_figure(result.table, result.shown),
         "tree": tree_figure(result),
     }
-    for name, figure in figures.items():
+    for figure in figures.values():
         figure.supxlabel(result.fidelity.verdict, fontsize="small", wrap=True)
+    return figures
+
+
+def write_pictures(result: ExplainResult, folder: Path) -> None:
+    for name, figure in figures_of(result).items():
         save_figure(figure, folder / f"{name}.png")
     write_atlas(result.table.vocabulary.looks, folder / "sprites.png")
 

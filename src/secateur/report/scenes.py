@@ -64,7 +64,7 @@ def step_figure(result: TreeResult, screen: Array, objects: Floats, credits: Flo
     if changed:
         otherwise.imshow(changed.frame, interpolation="nearest")
     otherwise.set_title(
-        counterfactual_text(result).replace(". ", ".\n"), fontsize="small", wrap=True
+        counterfactual_text(why, changed).replace(". ", ".\n"), fontsize="small", wrap=True
     )
     for axes in (now, words, otherwise):
         axes.axis("off")

@@ -8,6 +8,7 @@ from secateur.files import PathLike, atomic
 from secateur.pruning.results import PruneResult
 
 _CUT = ("method", "layer", "amount", "sample", "feature")
+_TEXT = ("method", "feature", "property", "name")
 _ESTIMATE = ("property", "before", "estimate", "low", "high", "change", "episodes", "max_steps")
 _ANSWER = (
     *("states", "fallback_states", "property", "name", "before", "value", "change"),
@@ -15,20 +16,28 @@ _ANSWER = (
 )
 
 
+def sweep_rows(result: PruneResult[Any]) -> list[dict[str, Any]]:
+    keys = (*_CUT, *(_ESTIMATE if isinstance(result.original, EstimateResult) else _ANSWER))
+    points = (each.to_dict(result.original) for each in result.points)
+    merged = (point | answer for point in points for answer in point["results"])
+    return [{key: _number(row.get(key), key) for key in keys} for row in merged]
+
+
 def write_csv(result: PruneResult[Any], path: PathLike) -> None:
+    rows = sweep_rows(result)
     with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        estimated = isinstance(result.original, EstimateResult)
-        writer.writerow(keys := (*_CUT, *(_ESTIMATE if estimated else _ANSWER)))
-        for point in (each.to_dict(result.original) for each in result.points):
-            for answer in point["results"]:
-                writer.writerow(_cell((point | answer).get(key)) for key in keys)
+        csv.writer(file).writerows([rows[0], *(map(_cell, row.values()) for row in rows)])
+
+
+def _number(value: Any, key: str) -> Any:
+    """JSON's words for infinity are numbers again."""
+    return float(value) if value in ("inf", "-inf") and key not in _TEXT else value
 
 
 def _cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, str) and value != "-inf" and value.lstrip().startswith(tuple("=+-@")):
+    if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")):
         return "'" + value
     return value

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from secateur.policies.tree import Tree, Turn
+from secateur.report.blocks import COLOURS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,8 +64,6 @@ def _lines(worded: Worded, node: int, sizes: Sequence[int], next_word: str) -> I
 def as_figure(worded: Worded, title: str) -> "Figure":
     """From left to right, with a line for each leaf. A very large tree is cut off at some depth."""
     from matplotlib.figure import Figure
-
-    from secateur.report.figures import COLOURS
 
     tree, sizes = worded.tree, _sizes(worded.tree)
     visits = list(tree.walk())

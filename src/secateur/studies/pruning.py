@@ -11,6 +11,7 @@ from secateur.api.prune import prune
 from secateur.checking.results import FORMAT_VERSION, CheckResult
 from secateur.files import PathLike, make_folder, write_text
 from secateur.pruning.results import PruneResult
+from secateur.shown import Shown
 from secateur.studies.markdown import images, table
 
 
@@ -36,8 +37,10 @@ FIRST_CHANGES = (0.38, 0.56, 0.69, 0.69, 0.43)
 
 
 @dataclass(frozen=True)
-class PruningStudy:
+class PruningStudy(Shown):
     """Two sweeps of Taxi, and a cut feature for each row of FEATURE_TABLE."""
+
+    _view = "studies:PRUNING"
 
     methods: PruneResult[CheckResult]
     layers: PruneResult[CheckResult]

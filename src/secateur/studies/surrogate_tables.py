@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from secateur.checking.results import FORMAT_VERSION
+from secateur.shown import Shown
 from secateur.studies.markdown import table
 from secateur.studies.published_surrogate import ACTION_CHANGED, FOLDS, TEST
 
@@ -23,7 +24,9 @@ class GameStudy(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SurrogateStudy:
+class SurrogateStudy(Shown):
+    _view = "studies:SURROGATE"
+
     games: tuple[GameStudy, ...]
     folder: Path
 

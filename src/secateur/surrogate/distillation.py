@@ -35,6 +35,8 @@ class DistillResult(Searched):
     """`tree` is the check of the tree, which `policy` holds. Its `agreement` is the share of the
     network's visits on which it acts alike. The last four fields serve the exports."""
 
+    _view = "searches:DISTILLED"
+
     leaves: int
     agreement: float
     tree: CheckResult

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from secateur.checking.results import FORMAT_VERSION, plain
+from secateur.shown import Shown
 from secateur.surrogate.edits import EditTest
 from secateur.surrogate.fidelity import Agreement, Fidelity, Scores
 from secateur.surrogate.player import TreeAgent
@@ -12,12 +13,14 @@ from secateur.surrogate.table import Table
 
 
 @dataclass(frozen=True, eq=False)
-class ExplainResult:
+class ExplainResult(Shown):
     """`folds` and `test` are the published figures, over 5 folds and over the test episodes.
 
     `sprites` are ranked over a sample of test rows, and `shown` is the step in the pictures.
     `edit_test` is None if there is no agent to ask, or it only ever takes one action.
     """
+
+    _view = "paper:VIEW"
 
     fidelity: Fidelity
     folds: Agreement

@@ -10,16 +10,19 @@ from secateur.checking.verification import Verifier
 from secateur.policies.network import Network
 from secateur.policies.policy import Policy
 from secateur.prism.formulas import Property
+from secateur.shown import Shown
 from secateur.training.objective import Objective
 
 
 @dataclass(frozen=True)
-class TrainResult:
+class TrainResult(Shown):
     """`policy` is the network as it was after `kept_step` of the `steps`.
 
     With properties, `check` is its result, and `history` has that of every network checked.
     `chosen_by` names what decided between them, and `ignored` the properties with no direction.
     """
+
+    _view = "training:VIEW"
 
     policy: Policy
     objective: str

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from secateur.arrays import Array, Floats, Ints
+from secateur.checking.results import plain
 from secateur.environments.simulator import View
 from secateur.policies.tree import Tree
 from secateur.surrogate.small.vectors import VectorSubject, VectorTable
@@ -15,9 +16,9 @@ from secateur.surrogate.small.vectors import VectorSubject, VectorTable
 class Counterfactual:
     """If the object or value `name` moved by `move`, the tree would take `tree_action`.
 
-    An object moves (right, down) in pixels, and `frame` shows it there. The agent then takes
-    `agent_action`, and `confirmed` says whether that is the tree's new action. It is None if the
-    agent took that action anyway, and both are with no agent to ask.
+    An object moves (right, down) in pixels, to the `box` where `frame` shows it. The agent then
+    takes `agent_action`, and `confirmed` says whether that is the tree's new action. It is None if
+    the agent took that action anyway, and both are with no agent to ask.
     """
 
     name: str
@@ -25,12 +26,11 @@ class Counterfactual:
     tree_action: str
     agent_action: str | None
     confirmed: bool | None
+    box: tuple[int, ...] | None = None
     frame: Array | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: part for key, part in vars(self).items() if key != "frame"} | {
-            "move": list(self.move)
-        }
+        return {key: plain(part) for key, part in vars(self).items() if key != "frame"}
 
 
 def confirms(before: int, after: int | np.integer, trees: int) -> bool | None:

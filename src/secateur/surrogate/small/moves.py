@@ -4,8 +4,9 @@ A moved object keeps its velocity, so it is moved as far in each of the last few
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,9 @@ from secateur.surrogate.rollouts import RandomPlayer
 from secateur.surrogate.small.columns import with_last_action
 from secateur.surrogate.small.counterfactuals import Counterfactual, confirms
 from secateur.surrogate.small.objects import ObjectTable
-from secateur.surrogate.small.reasons import Reasoner
+from secateur.surrogate.small.reasons import Reasoner, Why
+from secateur.surrogate.small.recipe import steps_around
+from secateur.surrogate.small.results import Still
 
 _RADII = (4, 12, 28, 60)  # Of the rings in which a counterfactual is sought, in pixels.
 _TESTED_MOVES = 12 * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
@@ -66,42 +69,82 @@ def require_same_agent(data: ObjectTable, agent: CheckedAgent) -> None:
 def counterfactual(
     data: ObjectTable, tree: Tree, episode: int, step: int, agent: CheckedAgent | None
 ) -> Counterfactual | None:
-    row, inner = data.row(episode, step), 0
-    objects, before = data.objects_in(row), tree.act(data.features[row : row + 1])[0]
-    for radius in _RADII:
-        grid = np.mgrid[-radius : radius + 1, -radius : radius + 1].reshape(2, -1).T
-        lengths, found = np.hypot(*grid.T), []
-        ring, inner = (
-            grid[
-                np.argsort(lengths, kind="stable")[
-                    np.sum(lengths <= inner) : np.sum(lengths <= radius)
-                ]
-            ],
-            radius,
-        )
-        for index in _slotted(data, row):
-            moves = ring[_stays_in_play(data, objects[index], ring)]
-            actions = tree.actions[_leaves(data, tree, row, index, moves)]
-            if len(changed := np.flatnonzero(actions != before)):
-                found.append(
-                    (np.hypot(*moves[changed[0]]), index, moves[changed[0]], actions[changed[0]])
-                )
-        if found:
-            break
-    else:
+    return _counterfactual(
+        data, tree, _window(data, agent, episode, data.row(episode, step)), agent
+    )
+
+
+def film(
+    data: ObjectTable, reasoner: Reasoner, shown: Why, agent: CheckedAgent | None
+) -> Iterator[Still]:
+    steps, start = steps_around(data, shown.episode, shown.step), int(data.first_row[shown.episode])
+    for window in replay(data, agent or _idle(data), shown.episode, start + steps[-1]):
+        if (row := window[-1].row) - start in steps:
+            why = reasoner.why(shown.episode, row - start)
+            pairs = zip(
+                data.objects_in(row), object_credits(data, why.values, row).tolist(), strict=True
+            )
+            objects = [
+                (data.cast.names[int(each[KIND])], _box(each), credit) for each, credit in pairs
+            ]
+            yield Still(
+                why,
+                _counterfactual(data, reasoner.tree, window, agent),
+                window[-1].screens[1],
+                objects,
+            )
+
+
+def _counterfactual(
+    data: ObjectTable, tree: Tree, window: Sequence[Moment], agent: CheckedAgent | None
+) -> Counterfactual | None:
+    if not (found := _smallest_move(data, tree, row := window[-1].row)):
         return None
-    _, index, move, action = min(found, key=lambda each: each[:2])
-    window = _window(data, agent, episode, row)
-    version = _with_object_moved(data, window, objects[index], move)
+    thing, move, action = found
+    version = _with_object_moved(data, window, thing, move)
     answer = int(scores_of(data, agent, window, [version])[1].argmax()) if agent else None
     return Counterfactual(
-        name=data.cast.names[int(objects[index, KIND])],
+        name=data.cast.names[int(thing[KIND])],
         move=tuple(move.tolist()),
         tree_action=data.actions[action],
         agent_action=None if answer is None else data.actions[answer],
         confirmed=None if answer is None else confirms(data.action[row], answer, action),
+        box=tuple(np.add(_box(thing), np.tile(move, 2)).tolist()),
         frame=version[-1][1],
     )
+
+
+def _smallest_move(data: ObjectTable, tree: Tree, row: int) -> tuple[Floats, Ints, int] | None:
+    """The object, its move, and the tree's action after it."""
+    objects, before = data.objects_in(row), tree.act(data.features[row : row + 1])[0]
+    for ring in _rings():
+        found = []
+        for index in _slotted(data, row):
+            moves = ring[_stays_in_play(data, objects[index], ring)]
+            actions = tree.actions[_leaves(data, tree, row, index, moves)]
+            found += [
+                (objects[index], moves[k], int(actions[k]))
+                for k in np.flatnonzero(actions != before)[:1]
+            ]
+        if found:
+            return min(found, key=lambda each: float(np.hypot(*each[1])))
+    return None
+
+
+@cache
+def _rings() -> list[Ints]:
+    """Every move up to the last radius, the shortest first."""
+    grid = np.mgrid[-_RADII[-1] : _RADII[-1] + 1, -_RADII[-1] : _RADII[-1] + 1].reshape(2, -1).T
+    grid = grid[np.argsort(np.hypot(*grid.T), kind="stable")]
+    return np.split(grid, np.searchsorted(np.hypot(*grid.T), (0, *_RADII), side="right"))[1:-1]
+
+
+def _box(thing: Floats) -> tuple[int, ...]:
+    return tuple(map(round, thing[LEFT : BOTTOM + 1].tolist()))
+
+
+def _idle(data: ObjectTable) -> CheckedAgent:
+    return CheckedAgent(RandomPlayer(data.game, data.restarts), "chance", data.actions)
 
 
 def move_test(data: ObjectTable, reasoner: Reasoner, agent: CheckedAgent) -> MoveTest | None:
@@ -200,8 +243,7 @@ def _leaves(data: ObjectTable, tree: Tree, row: int, index: int, moves: Ints) ->
 def _window(
     data: ObjectTable, agent: CheckedAgent | None, episode: int, row: int
 ) -> Sequence[Moment]:
-    idle = CheckedAgent(RandomPlayer(data.game, data.restarts), "chance", data.actions)
-    return deque(replay(data, agent or idle, episode, row), maxlen=1)[0]
+    return deque(replay(data, agent or _idle(data), episode, row), maxlen=1)[0]
 
 
 def _with_object_moved(

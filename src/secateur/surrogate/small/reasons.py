@@ -27,8 +27,9 @@ class Reason(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Why:
-    """`path` has the tests that lead to the tree's action. `values` has a Shapley value for each
-    column; with `base`, they sum to the action's `probability`, as do those of the `reasons`."""
+    """`path` has the tests that lead to the tree's action, each `about` an object. `values` has a
+    Shapley value for each column; with `base`, they sum to the action's `probability`,
+    as do those of the `reasons`."""
 
     episode: int
     step: int
@@ -37,6 +38,7 @@ class Why:
     probability: float
     base: float
     path: tuple[str, ...]
+    about: tuple[str, ...]
     reasons: tuple[Reason, ...]
     values: Floats = field(repr=False)
 
@@ -62,13 +64,15 @@ class Reasoner:
 
     def why(self, episode: int, step: int) -> Why:
         data, tree, row = self.data, self.tree, self.data.row(episode, step)
-        node, path = 0, list[str]()
+        node, path, about = 0, list[str](), []
         while not tree.is_leaf[node]:
             turn = Turn(node, bool(data.features[row, tree.column[node]] > tree.threshold[node]))
+            about.append(data.columns[tree.column[node]].about[0])
             node, path = int(tree.children[node, int(turn.above)]), [*path, self.phrases[turn]]
         action, values = int(tree.actions[node]), self.values(row)
         if (taken := data.taken(np.array([action]), np.array([row]))[0]) != action:
             path.append(f"{data.actions[action]} is not offered")
+            about.append("")
         return Why(
             episode=int(episode),
             step=int(step),
@@ -77,6 +81,7 @@ class Reasoner:
             probability=float(tree.shares[node, action]),
             base=float(tree.shares[0, action]),
             path=tuple(path),
+            about=tuple(about),
             reasons=self._ranked(self._shares @ values, np.abs(values)),
             values=values,
         )

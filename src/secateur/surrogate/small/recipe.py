@@ -13,9 +13,10 @@ from secateur.surrogate.small.counterfactuals import Counterfactual
 from secateur.surrogate.small.datasets import Dataset, Subject
 from secateur.surrogate.small.fitting import Fitter
 from secateur.surrogate.small.reasons import Reasoner
-from secateur.surrogate.small.results import Size, TreeResult
+from secateur.surrogate.small.results import Size, Still, TreeResult
 
 GOALS = ("imitate", "play")
+_FILMED = 1000
 _FIRST_SCORED = 15_000_000  # Far from every episode that is fitted on.
 
 
@@ -28,6 +29,12 @@ class Wishes(NamedTuple):
     last_action: bool = False
     scored: int | None = None
     shown: tuple[int, int] | None = None
+
+
+def steps_around(data: Dataset, episode: int, step: int) -> range:
+    steps = data.outcomes[episode].steps
+    first = max(min(step - _FILMED // 2, steps - _FILMED), 0)
+    return range(first, min(first + _FILMED, steps))
 
 
 def explain_small(
@@ -72,4 +79,8 @@ def explain_small(
         surrogate=subject.player(tree),
         reasoner=reasoner,
         counterfactual=partial(counterfactual, tree),
+        film=lambda: (
+            Still(reasoner.why(episode, k), counterfactual(tree, episode, k))
+            for k in steps_around(data, episode, step)
+        ),
     )

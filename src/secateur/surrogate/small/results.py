@@ -1,11 +1,13 @@
 """What the default recipe found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from secateur.arrays import Array
 from secateur.checking.results import FORMAT_VERSION, plain
 from secateur.policies.tree import Tree
+from secateur.shown import Shown
 from secateur.surrogate.fidelity import Fidelity, Scores
 from secateur.surrogate.small.counterfactuals import Counterfactual
 from secateur.surrogate.small.datasets import Dataset
@@ -26,13 +28,25 @@ class Size(NamedTuple):
     changes: float | None
 
 
+class Still(NamedTuple):
+    """A step for the eye. Each of its `objects` is a name, a box and a Shapley value."""
+
+    why: Why
+    counterfactual: Counterfactual | None
+    screen: Array | None = None
+    objects: Sequence[tuple[str, tuple[int, ...], float]] = ()
+
+
 @dataclass(frozen=True, eq=False)
-class TreeResult:
+class TreeResult(Shown):
     """`score` is over so many `scored` episodes. `objects` are ranked over a sample of test rows,
     and `shown` is the step in the pictures. `surrogate` is the tree as a policy or a pixel agent.
 
+    `film` gives the steps around that one.
     Only a game has a `cast`, and with its agent an `edit_test`.
     """
+
+    _view = "small_trees:VIEW"
 
     goal: str
     fidelity: Fidelity
@@ -46,6 +60,7 @@ class TreeResult:
     surrogate: "ObjectTree | Policy" = field(repr=False)
     reasoner: Reasoner = field(repr=False)
     counterfactual: Callable[[int, int], Counterfactual | None] = field(repr=False)
+    film: Callable[[], Iterable[Still]] = field(repr=False)
     edit_test: "MoveTest | None" = None
     cast: "Cast | None" = field(default=None, repr=False)
 

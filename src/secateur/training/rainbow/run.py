@@ -11,6 +11,7 @@ from secateur.checking.results import FORMAT_VERSION
 from secateur.environments.atari import Game
 from secateur.policies.pixels.duelling import PixelPolicy
 from secateur.progress import progress
+from secateur.shown import Shown
 from secateur.training.rainbow.arcade import Arcade, Finish
 from secateur.training.rainbow.checkpoint import Checkpoint
 from secateur.training.rainbow.consoles import PREPROCESSING
@@ -48,8 +49,10 @@ class Run:
 
 
 @dataclass(frozen=True)
-class RainbowResult:
+class RainbowResult(Shown):
     """`curve` has every training episode that ended. Those were played with noise."""
+
+    _view = "rainbow:VIEW"
 
     policy: PixelPolicy
     steps: int

@@ -1,13 +1,21 @@
-"""A check, and a path, as text for a terminal."""
+"""A check, and a path."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from secateur.checking.estimates import SMALLEST
 from secateur.checking.results import Answer, CheckResult
-from secateur.cli.layout import table
+from secateur.report.blocks import (
+    Bars,
+    Block,
+    Chart,
+    Table,
+    View,
+    table,
+)
 
-_ENDS_SHOWN = 15
+_ENDS_SHOWN, _NAMED = 15, 4
 ACTING = {
     "greedy": "Checked as greedy: the policy takes its best-scoring action.",
     "stochastic": "Checked as stochastic: the policy samples its action.",
@@ -34,7 +42,7 @@ def value_of(answer: Answer) -> str:
     return str(answer.value).lower() + behind
 
 
-def describe(result: CheckResult) -> Iterator[str]:
+def describe(result: CheckResult) -> Iterator[Block]:
     answers = result.results
     columns = {
         "name": [answer.name or "" for answer in answers],
@@ -68,8 +76,8 @@ def describe(result: CheckResult) -> Iterator[str]:
     yield "\n".join(lines)
     for answer in answers:
         if answer.path:
-            yield f"A path that shows why {answer.title()} is false:\n" + path_table(
-                answer.path, ["action"]
+            yield path_table(
+                answer.path, ["action"], f"A path that shows why {answer.title()} is false"
             )
 
 
@@ -77,7 +85,7 @@ def valuation(state: Mapping[str, int | bool]) -> str:
     return ", ".join(f"{name}={str(value).lower()}" for name, value in state.items())
 
 
-def path_table(path: Sequence[tuple[Any, ...]], headers: Sequence[str]) -> str:
+def path_table(path: Sequence[tuple[Any, ...]], headers: Sequence[str], title: str) -> Table:
     """The first state in full, and then what changes. The `headers` are for a step's actions."""
     states = [step[0] for step in path]
     rows: list[list[object]] = []
@@ -93,4 +101,40 @@ def path_table(path: Sequence[tuple[Any, ...]], headers: Sequence[str]) -> str:
         rows[_ENDS_SHOWN:-_ENDS_SHOWN] = [["...", *[""] * (len(headers) + 2)]]
     ordered = [[*row[:2], row[-1], *row[2:-1]] for row in rows]
     columns = ["step", "probability", "what changed", *headers]
-    return f"From {valuation(states[0])}\n{table(columns, ordered)}"
+    return table(columns, ordered, f"{title}:\nFrom {valuation(states[0])}")
+
+
+def summary(result: CheckResult) -> str:
+    """A clause with the first few answers."""
+    answers = result.results
+    clauses = [f"{each.title()} is {value_of(each)}" for each in answers[:_NAMED]]
+    return "; ".join(clauses) + f"; and {len(answers) - _NAMED:,} more" * (len(answers) > _NAMED)
+
+
+def _headline(result: CheckResult) -> str:
+    if false := [each.title() for each in result.results if each.value is False]:
+        return f"{false[0]} is false{f', as are {len(false) - 1:,} more' * (len(false) > 1)}."
+    return f"{summary(result) or 'No property was checked'}."
+
+
+def rows_of(result: CheckResult) -> list[dict[str, Any]]:
+    keys = ("name", "property", "value", "min", "max", "quantity")
+    return [{key: getattr(answer, key) for key in keys} for answer in result.results]
+
+
+def _charts(result: CheckResult) -> Iterator[Chart]:
+    """Rewards would dwarf the probabilities."""
+    for title, inside in (("Values from 0 to 1", True), ("Other values", False)):
+        ends = [
+            (each.title() + end * (len(set(each.numbers())) > 1), value)
+            for each in result.results
+            for end, value in zip(
+                (", least", ", greatest"), dict.fromkeys(each.numbers()), strict=False
+            )
+            if (0 <= value <= 1) == inside and math.isfinite(value)
+        ]
+        if ends:
+            yield Bars(title, "value", [name for name, _ in ends], [value for _, value in ends], {})
+
+
+VIEW = View(_headline, describe, rows_of, _charts)

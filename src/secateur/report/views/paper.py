@@ -1,19 +1,26 @@
-"""The result of `explain` as text for a terminal. Its first line is the verdict."""
+"""The result of the published recipe. Its first line is the verdict."""
 
 from collections.abc import Iterator
 
-from secateur.cli.layout import mean_text, share_text, table
+from secateur.report.blocks import (
+    Bars,
+    Block,
+    Chart,
+    Table,
+    View,
+    mean_text,
+    share_text,
+    table,
+)
+from secateur.report.drawing import picture
+from secateur.report.pictures import figures_of
 from secateur.surrogate.edits import EditTest
 from secateur.surrogate.results import ExplainResult
 
 _LISTED = 8
 
 
-def render(result: ExplainResult) -> str:
-    return "\n\n".join(_paragraphs(result))
-
-
-def _paragraphs(result: ExplainResult) -> Iterator[str]:
+def _paragraphs(result: ExplainResult) -> Iterator[Block]:
     fidelity, data, edits = result.fidelity, result.table, result.edit_test
     yield fidelity.verdict
     yield (
@@ -53,10 +60,32 @@ def _paragraphs(result: ExplainResult) -> Iterator[str]:
     yield _edits(edits) if edits else "No edit test: it needs --policy, taking two actions or more."
 
 
-def _edits(test: EditTest) -> str:
+def _edits(test: EditTest) -> Table:
     rows = [
         [name, share_text(each.action_changed), *(f"{number:.4g}" for number in each[1:])]
         for name, each in (("top sprites", test.top), ("control", test.control))
     ]
     headers = [f"edits in {test.states} states", "action changed", f"lead lost, of {test.lead:.3g}"]
     return table([*headers, "|score change|", "pixels changed"], rows)
+
+
+def _charts(result: ExplainResult) -> Iterator[Chart]:
+    found = result.fidelity
+    accuracy, rows = (found.all, "all") if found.unseen is None else (found.unseen, "unseen")
+    names = ["the tree", "the last action", "the commonest action"]
+    yield Bars(
+        "Fidelity",
+        f"accuracy on {rows} test rows",
+        names,
+        [accuracy, found.repeat, found.majority],
+        {},
+    )
+
+
+VIEW = View(
+    headline=lambda result: result.fidelity.verdict,
+    blocks=_paragraphs,
+    rows=lambda result: [rank._asdict() for rank in result.sprites],
+    charts=_charts,
+    extras=lambda result: [picture(figure, name) for name, figure in figures_of(result).items()],
+)

@@ -1,14 +1,20 @@
-"""Estimates from simulation as text for a terminal."""
+"""Estimates from simulation."""
 
 from collections.abc import Iterator
 
 from secateur.checking.measures import Estimated, EstimateResult
-from secateur.cli.checks import ACTING, span
-from secateur.cli.layout import table
 from secateur.pruning.results import PruneResult, Spread
+from secateur.report.blocks import (
+    Bars,
+    Block,
+    Chart,
+    View,
+    table,
+)
+from secateur.report.views.checks import ACTING, span
 
 
-def describe_estimates(result: EstimateResult) -> Iterator[str]:
+def describe_estimates(result: EstimateResult) -> Iterator[Block]:
     rows = [
         [each.property, f"{each.estimate:.4g}", f"{each.low:.4g} to {each.high:.4g}", _how(each)]
         for each in result.results
@@ -21,7 +27,7 @@ def describe_estimates(result: EstimateResult) -> Iterator[str]:
     )
 
 
-def describe_sweep(result: PruneResult[EstimateResult]) -> Iterator[str]:
+def describe_sweep(result: PruneResult[EstimateResult]) -> Iterator[Block]:
     answers = result.original.results
     for series, steps in result.curves().items():
         rows = [
@@ -42,7 +48,7 @@ def describe_sweep(result: PruneResult[EstimateResult]) -> Iterator[str]:
             else "estimate (interval)"
         )
         header = "feature" if steps[0].points[0].feature else "amount"
-        yield f"{series}: {how}\n" + table([header, *(each.title() for each in answers)], rows)
+        yield table([header, *(each.title() for each in answers)], rows, f"{series}: {how}")
 
 
 def _how(answer: Estimated) -> str:
@@ -51,3 +57,21 @@ def _how(answer: Estimated) -> str:
 
 def _cell(spread: Spread) -> str:
     return f"{spread.mean:.4g} ({spread.low:.4g} to {spread.high:.4g})"
+
+
+def _headline(result: EstimateResult) -> str:
+    clauses = (
+        f"{x.property} is about {_cell(Spread(x.estimate, x.low, x.high))}" for x in result.results
+    )
+    return f"In {result.episodes:,} simulated episodes, {'; '.join(clauses)}."
+
+
+def _charts(result: EstimateResult) -> Iterator[Chart]:
+    for each in result.results:
+        interval = {"interval from": each.low, "to": each.high}
+        yield Bars(each.property, "estimate", ["estimate"], [each.estimate], interval)
+
+
+VIEW = View(
+    _headline, describe_estimates, lambda result: [x.to_dict() for x in result.results], _charts
+)

@@ -1,10 +1,18 @@
-"""The default recipe's result as text for a terminal. Its first line is the verdict."""
+"""The default recipe's result. Its first line is the verdict."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from secateur.cli.layout import mean_text, share_text, table
 from secateur.report import small_trees, trees
+from secateur.report.blocks import (
+    Block,
+    Code,
+    Player,
+    View,
+    mean_text,
+    share_text,
+    table,
+)
 from secateur.surrogate.small.results import TreeResult
 
 if TYPE_CHECKING:
@@ -13,11 +21,7 @@ if TYPE_CHECKING:
 _LISTED, _LEAVES_SHOWN = 8, 16
 
 
-def render(result: TreeResult) -> str:
-    return "\n\n".join(_paragraphs(result))
-
-
-def _paragraphs(result: TreeResult) -> Iterator[str]:
+def _paragraphs(result: TreeResult) -> Iterator[Block]:
     fidelity, data, why = result.fidelity, result.table, result.shown
     yield fidelity.verdict
     yield (
@@ -42,29 +46,49 @@ def _paragraphs(result: TreeResult) -> Iterator[str]:
     ranked = [(each.name, each.feature, f"{each.shapley:.3f}") for each in result.objects[:_LISTED]]
     yield table(["what it reads", "feature that counts", "mean |Shapley value|"], ranked)
     if result.edit_test:
-        yield _moves(result.edit_test)
+        yield from _moves(result.edit_test)
     if result.leaves <= _LEAVES_SHOWN:
-        yield trees.as_text(small_trees.worded(result))
+        yield Code(trees.as_text(small_trees.worded(result)))
     head = (
         f"At step {why.step:,} of episode {why.episode}, the agent took {why.agent_action}. "
         f"The tree takes {why.tree_action}{', because:' if why.path else '.'}"
     )
     yield "\n".join(
-        [head, *(f"  {phrase}" for phrase in why.path), small_trees.counterfactual_text(result)]
+        [
+            head,
+            *(f"  {phrase}" for phrase in why.path),
+            small_trees.counterfactual_text(why, result.shown_counterfactual),
+        ]
     )
 
 
-def _moves(test: "MoveTest") -> str:
+def _moves(test: "MoveTest") -> Iterator[Block]:
     moved = {
         "the top object": test.top,
         "another sprite": test.other_sprite,
         "another object": test.other_object,
     }
     rows = [[name, share_text(each[0]), f"{each[1]:.3g}"] for name, each in moved.items() if each]
-    text = table(
+    yield table(
         [f"moved, in {test.states} states", "agent's action changed", "|score change|"], rows
     )
     if test.excess:
         mean, low, high = test.excess
-        text += f"\nScore change, top less other: {mean:.3g} ({low:.3g} to {high:.3g})."
-    return text
+        yield f"Score change, top less other: {mean:.3g} ({low:.3g} to {high:.3g})."
+
+
+def _extras(result: TreeResult) -> Iterator[Block | Player]:
+    from secateur.report.film import player
+
+    yield player(result)
+    if result.leaves > _LEAVES_SHOWN:
+        yield Code(trees.as_text(small_trees.worded(result)))
+
+
+VIEW = View(
+    headline=lambda result: result.fidelity.verdict,
+    blocks=_paragraphs,
+    rows=lambda result: [reason._asdict() for reason in result.objects],
+    charts=lambda result: [small_trees.fidelity_chart(result)],
+    extras=_extras,
+)

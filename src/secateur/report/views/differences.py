@@ -1,0 +1,62 @@
+"""What `diff` found."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from secateur.checking.blame import DiffResult
+from secateur.report.blocks import Bars, Block, Chart, View, table
+from secateur.report.views.checks import path_table, valuation, value_of
+
+_STATES_SHOWN = 10
+
+
+def _headline(result: DiffResult) -> str:
+    (before,), (after,) = result.policy.results, result.against.results
+    return (
+        f"{before.title()} goes from {value_of(before)} under --policy to {value_of(after)} under "
+        f"--against: delta is {result.delta:+.6g}."
+    )
+
+
+def _diff(result: DiffResult) -> Iterator[Block]:
+    yield _headline(result)
+    yield (
+        f"They act differently in {len(result.states):,} of the {result.against.states:,} states "
+        "that --against reaches."
+    )
+    shown = [each for each in result.states[:_STATES_SHOWN] if each.contribution]
+    rows = [[f"{share:+.6g}", old or "", new, valuation(state)] for state, old, new, share in shown]
+    if rest := result.states[len(shown) :]:
+        total = sum(each.contribution for each in rest)
+        rows.append([f"{total:+.6g}", "", "", f"{len(rest):,} other states"])
+    if shown:
+        yield table(["share", "policy", "against", "state"], rows)
+    if result.path:
+        title = "The likeliest path under --against that shows the change"
+        yield path_table(result.path, ["policy", "against"], title)
+
+
+def _rows(result: DiffResult) -> list[dict[str, Any]]:
+    """A variable gives way to a column of the same name."""
+    own = ("action", "against", "contribution")
+    return [
+        {f"state.{name}" if name in own else name: value for name, value in each.state.items()}
+        | dict(zip(own, each[1:], strict=True))
+        for each in result.states
+    ]
+
+
+def _charts(result: DiffResult) -> Iterator[Chart]:
+    """The states go by their rank in the table."""
+    shown = [each for each in result.states[:_STATES_SHOWN] if each.contribution]
+    names = [f"{k}: {each.action} → {each.against}" for k, each in enumerate(shown, 1)]
+    yield Bars(
+        "The states that count most, in the table's order",
+        "share of delta",
+        names,
+        [x.contribution for x in shown],
+        {},
+    )
+
+
+VIEW = View(_headline, _diff, _rows, _charts)
