@@ -7,6 +7,8 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from players import Chaser
 from playwright.sync_api import expect, sync_playwright
@@ -185,17 +187,48 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_work(tmp_path):
 
 def test_a_callback_logs_the_checked_value_during_training(tmp_path):
     callback = secateur.CheckCallback(
-        "gym:FrozenLake-v1", f'"goal": {GOAL}', every=40, stochastic=True
+        "gym:FrozenLake-v1",
+        [f'"goal": {GOAL}', "P=? [F min(steps, 50)>3]"],
+        every=40,
+        stochastic=True,
     )
     model = A2C("MlpPolicy", "FrozenLake-v1", seed=0)
     model.set_logger(configure(str(tmp_path), ["csv"]))
     model.learn(100, callback)
-    logged = [
-        float(row["secateur/goal"]) for row in csv.DictReader((tmp_path / "progress.csv").open())
+    rows = [
+        row for row in csv.DictReader((tmp_path / "progress.csv").open()) if row["secateur/goal"]
     ]
+    logged = [float(row["secateur/goal"]) for row in rows]
+    assert [int(row["time/total_timesteps"]) for row in rows] == [0, 40, 80, 100]
+    assert all(row["secateur/property_2"] and not row.get("train/value_loss") for row in rows)
     assert list(callback.history) == [0, 40, 80, 100]
     assert logged == [each.results[0].value for each in callback.history.values()]
     assert (
         logged[-1]
         == secateur.check("gym:FrozenLake-v1", model, GOAL, stochastic=True).results[0].value
     )
+
+
+def test_charts_keep_both_ends_of_a_range_and_infinite_values(visit, write, tmp_path):
+    gusty = write(WALK.replace("endmodule", "[] s=1 -> (s'=3); endmodule"))
+    policy = table_policy(["wait", "wait", "go", "go"], ["go", "wait"])
+    secateur.distill(gusty, policy, GOAL, report=tmp_path / "range.html")
+    legend = visit(tmp_path / "range.html").locator(".legendtext").all_text_contents()
+    assert legend == ["verified, min", "verified, max", "original, min", "original, max"]
+    options = {"amounts": np.array([0.0, 1.0]), "report": tmp_path / "infinite.html"}
+    secateur.prune(write(WALK), policy, "R=? [F s=2]", ["l1", "feature"], **options)
+    page = visit(options["report"])
+    assert "l1, layer 1: inf" in page.locator(".legendtext").all_text_contents()
+    assert page.locator(".bartext").all_text_contents() == ["inf"]
+    assert "amounts=[0.0, 1.0]" in page.locator("#origin pre").inner_text()
+
+
+def test_weights_outside_an_onnx_file_are_hashed_too(write, tmp_path):
+    secateur.save_policy(grid_policy(), file := tmp_path / "p.onnx")
+    onnx.save(
+        onnx.load(file), file, save_as_external_data=True, location="p.data", size_threshold=0
+    )
+    secateur.shrink(write(GRID), file, GOAL, budget=0, report=tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert hashlib.sha256((tmp_path / "p.data").read_bytes()).hexdigest() in page
+    assert "secateur.shrink(model=" in page  # The command line would need --out.

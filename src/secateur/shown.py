@@ -13,7 +13,7 @@ class Shown:
     """The place of its `View` in `report.views`, as module:name."""
 
     def plot(self) -> "Figure":
-        """Its charts, as one matplotlib figure."""
+        """Its main charts, as one matplotlib figure."""
         return _report("drawing:plot")(self)  # type: ignore[no-any-return]
 
     def to_frame(self) -> "DataFrame":

@@ -1,8 +1,10 @@
 """A Stable-Baselines3 callback that checks the policy while it learns."""
 
+import re
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
 
 from secateur.api.check import check
 from secateur.api.inputs import Names
@@ -13,7 +15,8 @@ from secateur.checking.results import CheckResult
 class CheckCallback(BaseCallback):
     """Check `property` in `model` at the start, `every` so many steps, and at the end.
 
-    Each number is logged as `secateur/NAME`, or of a range as `secateur/NAME/min` and `/max`.
+    Each number is logged as `secateur/NAME`, or for a range with `_min` and `_max`. A property
+    with no short and plain name is `property_1`, and so on.
     `history` has each result by its step. The options are those of `check`.
     """
 
@@ -41,10 +44,20 @@ class CheckCallback(BaseCallback):
         self.history[step] = result = check(
             self._checked, self.model, self._property, **self._options
         )
-        for answer in result.results:
+        # A row of its own: what the algorithm has recorded waits for the algorithm's dump.
+        logger = Logger(self.logger.dir, self.logger.output_formats)
+        logger.set_level(self.logger.level)
+        logger.record("time/total_timesteps", step, exclude="tensorboard")
+        for number, answer in enumerate(result.results, 1):
+            # The library cuts long keys, and does not quote them in its CSV file.
+            name = (
+                answer.name
+                if re.fullmatch(r"[\w-]{1,24}", answer.name or "")
+                else f"property_{number}"
+            )
             least, most = answer.numbers()
-            for end, number in (
-                {"": least} if least == most else {"/min": least, "/max": most}
+            for end, value in (
+                {"": least} if least == most else {"_min": least, "_max": most}
             ).items():
-                self.logger.record(f"secateur/{answer.title()}{end}", number)
-        self.logger.dump(step)
+                logger.record(f"secateur/{name}{end}", value)
+        logger.dump(step)

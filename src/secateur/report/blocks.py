@@ -59,6 +59,7 @@ class Bars(NamedTuple):
     names: Sequence[str]
     values: Sequence[float]
     levels: Mapping[str, float]
+    intervals: Sequence[tuple[float, float]] = ()
 
 
 class Heat(NamedTuple):
@@ -96,6 +97,16 @@ class View(NamedTuple):
     charts: Callable[[Any], Iterable[Chart]] = lambda _: ()
     extras: Callable[[Any], Iterable[Block | Picture | Player]] = lambda _: ()
     figure: "Callable[[Any], Figure] | None" = None
+
+
+def ends_of(name: str, ranges: Sequence[tuple[float, float]]) -> dict[str, list[float]]:
+    """One series of numbers or, if any is a range, the least and the greatest of each."""
+    least, most = [low for low, _ in ranges], [high for _, high in ranges]
+    return {name: least} if least == most else {f"{name}, min": least, f"{name}, max": most}
+
+
+def level_of(name: str, ends: tuple[float, float]) -> dict[str, float]:
+    return {key: number for key, (number,) in ends_of(name, [ends]).items()}
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], caption: str = "") -> Table:

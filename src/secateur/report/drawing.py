@@ -41,6 +41,8 @@ def draw(charts: Sequence[Chart]) -> Figure:
             _heat(axes, chart)
         axes.set_title(chart.title, fontsize="medium", wrap=True)
         axes.spines[["top", "right"]].set_visible(False)
+    if not charts:
+        figure.text(0.5, 0.5, "This result has nothing to chart.", ha="center")
     return figure
 
 
@@ -68,6 +70,8 @@ def _bars(axes: Axes, chart: Bars) -> None:
     places = np.arange(len(chart.names))
     bars = axes.barh(places, np.nan_to_num(chart.values, posinf=0, neginf=0), color=COLOURS[0])
     axes.bar_label(bars, [f"{value:.3g}" for value in chart.values], padding=2, fontsize="small")
+    if chart.intervals:
+        axes.hlines(places + 0.25, *np.transpose(chart.intervals), color="black", linewidth=1)
     for level in chart.levels.values():
         axes.axvline(level, color="grey", linestyle=":")
     axes.set_yticks(places, chart.names)

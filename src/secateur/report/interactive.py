@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from html import escape
-from itertools import cycle
+from itertools import cycle, zip_longest
 from typing import Any
 
 from secateur.report.blocks import COLOURS, Bars, Chart, Heat, Lines, Table, table
@@ -22,7 +22,10 @@ _DASHES, _MARKERS = (
 def specification(chart: Chart) -> dict[str, Any]:
     layout: dict[str, Any]
     if isinstance(chart, Lines):
-        traces, layout = list(_lines(chart)), {"height": 380, "hovermode": "x unified"}
+        traces, layout = (
+            [*_lines(chart), *_infinities(chart)],
+            {"height": 380, "hovermode": "x unified"},
+        )
         layout |= {
             "xaxis": _axis(chart.across, chart.axes[0]),
             "yaxis": _axis(chart.up, chart.axes[1]),
@@ -30,29 +33,7 @@ def specification(chart: Chart) -> dict[str, Any]:
         if chart.axes[0] == "log" and len(ticks := chart.lines[0].x) <= 12:
             layout["xaxis"] |= {"tickmode": "array", "tickvals": ticks}
     elif isinstance(chart, Bars):
-        bars = {
-            "type": "bar",
-            "orientation": "h",
-            "x": _finite(chart.values),
-            "name": "",
-            "showlegend": False,
-        }
-        bars |= {
-            "y": _texts(chart.names),
-            "marker": {"color": COLOURS[0]},
-            "text": [f"{x:.4g}" for x in chart.values],
-        }
-        traces, layout = (
-            [
-                bars
-                | {
-                    "textposition": "auto",
-                    "constraintext": "none",
-                    "hovertemplate": "%{y}: %{x:.6g}",
-                }
-            ],
-            _listed(chart),
-        )
+        traces, layout = [_bars(chart)], _listed(chart)
         layout |= {"xaxis": _axis(chart.across, "linear"), "shapes": list(_rules(chart.levels))}
     else:
         cells = {
@@ -65,6 +46,8 @@ def specification(chart: Chart) -> dict[str, Any]:
         traces = [
             cells | {"z": list(map(_finite, chart.values)), "hovertemplate": hover, "ygap": 2}
         ]
+        infinite = [[str(x) * math.isinf(x) for x in row] for row in chart.values]
+        traces[0] |= {"text": infinite, "texttemplate": "%{text}", "textfont": {"color": "black"}}
         layout = _listed(chart) | {"xaxis": _axis("amount pruned", "percent")}
     plain = {
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
@@ -80,7 +63,11 @@ def as_table(chart: Chart) -> Table:
         return table(["amount", *chart.names], ([f"{x:.6g}" for x in row] for row in columns))
     if isinstance(chart, Bars):
         pairs = [*zip(chart.names, chart.values, strict=True), *chart.levels.items()]
-        return table(["", chart.across], ((name, f"{value:.6g}") for name, value in pairs))
+        spans = [f" ({low:.6g} to {high:.6g})" for low, high in chart.intervals]
+        cells = zip_longest((f"{value:.6g}" for _, value in pairs), spans, fillvalue="")
+        return table(
+            ["", chart.across], zip((name for name, _ in pairs), map("".join, cells), strict=True)
+        )
     points = (
         (line.name, f"{x:.6g}", f"{y:.6g}")
         for line in chart.lines
@@ -122,6 +109,51 @@ def _lines(chart: Lines) -> Iterator[dict[str, Any]]:
             "hoverinfo": "skip",
             "line": {"color": "grey", "dash": dash},
         }
+
+
+def _bars(chart: Bars) -> dict[str, Any]:
+    """An infinite value has no length, and only its label."""
+    lengths = [value or 0 for value in _finite(chart.values)]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": lengths,
+        "y": _texts(chart.names),
+        "text": [f"{value:.6g}" for value in chart.values],
+        "textposition": [
+            "auto" if length and not chart.intervals else "none" if length else "outside"
+            for length in lengths
+        ],
+        "hovertemplate": "%{y}: %{text}<extra></extra>",
+        "marker": {"color": COLOURS[5] if chart.intervals else COLOURS[0]},
+        "constraintext": "none",
+        "cliponaxis": False,
+        "showlegend": False,
+    }
+    pairs = list(zip(lengths, chart.intervals, strict=False))
+    errors = {
+        "array": [high - x for x, (_, high) in pairs],
+        "arrayminus": [x - low for x, (low, _) in pairs],
+    }
+    return bars | ({"error_x": errors} if pairs else {})
+
+
+def _infinities(chart: Lines) -> Iterator[dict[str, Any]]:
+    """They are marked at the edge of the finite values."""
+    finite = [y for line in chart.lines for y in line.y if math.isfinite(y)] or [0]
+    margin = 0.1 * (max(finite) - min(finite) or abs(finite[0]) or 1)
+    for value, edge, symbol in (
+        (math.inf, max(finite) + margin, "triangle-up"),
+        (-math.inf, min(finite) - margin, "triangle-down"),
+    ):
+        for line, colour in zip(chart.lines, cycle(COLOURS)):
+            if across := [x for x, y in zip(line.x, line.y, strict=True) if y == value]:
+                look = {
+                    "mode": "markers",
+                    "marker": {"symbol": symbol, "color": colour, "size": 10},
+                }
+                words = {"name": f"{_texts([line.name])[0]}: {value}", "hovertemplate": " "}
+                yield {"x": across, "y": [edge] * len(across), **look, **words}
 
 
 def _rules(levels: Mapping[str, float]) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """A check, and a path."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from secateur.report.blocks import (
     Chart,
     Table,
     View,
+    level_of,
     table,
 )
 
@@ -126,12 +126,10 @@ def _charts(result: CheckResult) -> Iterator[Chart]:
     """Rewards would dwarf the probabilities."""
     for title, inside in (("Values from 0 to 1", True), ("Other values", False)):
         ends = [
-            (each.title() + end * (len(set(each.numbers())) > 1), value)
+            (name, value)
             for each in result.results
-            for end, value in zip(
-                (", least", ", greatest"), dict.fromkeys(each.numbers()), strict=False
-            )
-            if (0 <= value <= 1) == inside and math.isfinite(value)
+            for name, value in level_of(each.title(), each.numbers()).items()
+            if (0 <= value <= 1) == inside
         ]
         if ends:
             yield Bars(title, "value", [name for name, _ in ends], [value for _, value in ends], {})

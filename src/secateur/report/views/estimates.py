@@ -68,8 +68,10 @@ def _headline(result: EstimateResult) -> str:
 
 def _charts(result: EstimateResult) -> Iterator[Chart]:
     for each in result.results:
-        interval = {"interval from": each.low, "to": each.high}
-        yield Bars(each.property, "estimate", ["estimate"], [each.estimate], interval)
+        title = f"{each.property} (estimated)"
+        yield Bars(
+            title, "with its interval", ["estimate"], [each.estimate], {}, [(each.low, each.high)]
+        )
 
 
 VIEW = View(

@@ -65,7 +65,7 @@ def _policy(policy: Mapping[str, Any]) -> Iterator[Block]:
     layers, binding = policy["layers"], policy["binding"]
     kind = "a multilayer perceptron" if policy["perceptron"] else "a network with these matrices"
     if tree := policy["tree"]:
-        kind = f"a decision tree of {tree['leaves']:,} leaves, {tree['depth']} levels deep"
+        kind = f"a decision tree of depth {tree['depth']}, with leaves: {tree['leaves']:,}"
     yield f"{policy['name']}: {kind}"
     if layers:
         yield table(["layer", *layers[0]], [[k, *row.values()] for k, row in enumerate(layers, 1)])

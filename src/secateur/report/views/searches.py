@@ -10,7 +10,7 @@ from secateur.checking.keeping import Searched
 from secateur.checking.results import CheckResult
 from secateur.pruning.shrinking import ShrinkResult
 from secateur.report import distilled
-from secateur.report.blocks import Block, Chart, Code, Line, Lines, View, table
+from secateur.report.blocks import Block, Chart, Code, Line, Lines, View, ends_of, level_of, table
 from secateur.report.views.checks import describe, number, rows_of, value_of
 from secateur.surrogate.distillation import DistillResult
 
@@ -68,11 +68,12 @@ def _rows(unit: str, result: Searched) -> list[dict[str, Any]]:
 def _charts(unit: str, result: Searched) -> Iterator[Chart]:
     sizes = [size for size, _ in result.history]
     for k, answer in enumerate(result.original.results):
-        line = Line(
-            "verified", sizes, [check.results[k].numbers()[0] for _, check in result.history]
-        )
+        series = ends_of("verified", [check.results[k].numbers() for _, check in result.history])
+        lines = [Line(name, sizes, values) for name, values in series.items()]
         axes = ("log" if min(sizes) else "linear", "linear")
-        yield Lines(answer.title(), unit, "value", [line], {"original": answer.numbers()[0]}, axes)
+        yield Lines(
+            answer.title(), unit, "value", lines, level_of("original", answer.numbers()), axes
+        )
 
 
 SHRUNK = View(_weights, _shrink, partial(_rows, "weights"), partial(_charts, "weights"))

@@ -1,6 +1,6 @@
 """A pruning sweep."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from math import nan
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Any
 from secateur.checking.measures import EstimateResult
 from secateur.checking.results import Answer
 from secateur.pruning.results import Credit, Importance, PruneResult, Spread, Step
-from secateur.report.blocks import Bars, Block, Chart, Heat, Line, Lines, View, table
+from secateur.report.blocks import (
+    Bars,
+    Block,
+    Chart,
+    Heat,
+    Line,
+    Lines,
+    View,
+    level_of,
+    table,
+)
 from secateur.report.spreadsheet import sweep_rows
 from secateur.report.views.checks import describe, number, span, value_of
 from secateur.report.views.estimates import describe_estimates, describe_sweep
@@ -19,15 +29,19 @@ if TYPE_CHECKING:
 
 def headline(result: PruneResult[Any]) -> str:
     original, estimated = result.original, isinstance(result.original, EstimateResult)
-    titles, cuts = [each.title() for each in original.results], f"{len(result.points):,} cuts"
+    titles, cuts = (
+        [each.title() for each in original.results],
+        f"{len(result.points):,} cut{'s' * (len(result.points) > 1)}",
+    )
     worst = max(result.points, key=lambda point: point.effects(original)[0])
-    before, after = (span(*each.results[0].numbers()) for each in (original, worst))
+    ends = (each.results[0].numbers() for each in (original, worst))
+    before, after = (span(*x) if x[0] == x[1] else f"[{span(*x)}]" for x in ends)
     others = f" {len(titles) - 1:,} more follow below." * (len(titles) > 1)
     subject = f"the estimate of {titles[0]}" if estimated else titles[0]
     if not worst.effects(original)[0]:
-        return f"None of {cuts} changes {subject}, which is {before}.{others}"
+        return f"In {cuts}, {subject} stays at {before}.{others}"
     return (
-        f"Of {cuts}, {subject} moves most at {worst.describe()}: from {before} to {after}.{others}"
+        f"In {cuts}, {subject} moves most at {worst.describe()}: from {before} to {after}.{others}"
     )
 
 
@@ -42,13 +56,16 @@ def _blocks(result: PruneResult[Any]) -> Iterator[Block]:
 
 
 def charts(result: PruneResult[Any]) -> Iterator[Chart]:
-    series = result.curves()
+    series, estimated = result.curves(), isinstance(result.original, EstimateResult)
     curves = {
         name: steps for name, steps in series.items() if steps[0].points[0].amount is not None
     }
     single = [step for name, steps in series.items() if name not in curves for step in steps]
     for k, answer in enumerate(result.original.results):
-        title, before = answer.title(), {"unpruned": answer.numbers()[0]}
+        title, before = (
+            answer.title() + " (estimated)" * estimated,
+            level_of("unpruned", answer.numbers()),
+        )
         if curves:
             lines = [line for name, steps in curves.items() for line in _lines(name, steps, k)]
             yield Lines(title, "amount pruned", "value", lines, before, ("percent", "linear"))
@@ -57,13 +74,29 @@ def charts(result: PruneResult[Any]) -> Iterator[Chart]:
             values = [[row.get(x, nan) for x in amounts] for row in cells]
             yield Heat(f"{title}, by layer", amounts, [line.name for line in lines], values)
         if single:
-            names = [step.points[0].feature or step.points[0].series for step in single]
-            after = [step.spreads[k][0].mean for step in single]
-            yield Bars(f"{title}, by what is cut", "value after the cut", names, after, before)
+            after, intervals = dict[str, float](), []
+            for step in single:
+                (least, most), point = step.spreads[k], step.points[0]
+                after |= level_of(point.feature or point.series, (least.mean, most.mean))
+                intervals += [(least.low, least.high)] * estimated
+            bars = (list(after), list(after.values()), before, intervals)
+            yield Bars(f"{title}, by what is cut", "value after the cut", *bars)
         if result.shapley:
-            credits = {name: each[k].value for name, each in result.shapley.credits.items()}
-            known = [nan if value is None else value for value in credits.values()]
-            yield Bars(f"{title}, by feature", "Shapley value", list(credits), known, {})
+            yield _credit_bars(
+                title, {name: each[k] for name, each in result.shapley.credits.items()}
+            )
+
+
+def _credit_bars(title: str, credits: Mapping[str, Credit]) -> Bars:
+    values, intervals = dict[str, float](), []
+    for name, (value, low, high, of_max) in credits.items():
+        if value is not None:
+            values |= (own := level_of(name, (value, value if of_max is None else of_max)))
+            if low is not None and high is not None:
+                intervals += [(low, high), (of_max or 0, of_max or 0)][: len(own)]
+    return Bars(
+        f"{title}, by feature", "Shapley value", list(values), list(values.values()), {}, intervals
+    )
 
 
 def _lines(name: str, steps: Sequence[Step], k: int) -> Iterator[Line]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from secateur.report.blocks import Block, Chart, Line, Lines, View
+from secateur.report.blocks import Block, Chart, Line, Lines, View, ends_of, level_of
 from secateur.report.views.checks import describe, rows_of, summary
 from secateur.training.selection import TrainResult
 
@@ -34,9 +34,11 @@ def _rows(result: TrainResult) -> list[dict[str, Any]]:
 
 def _charts(result: TrainResult) -> Iterator[Chart]:
     for k, answer in enumerate(result.check.results if result.check else ()):
-        values = [check.results[k].numbers()[0] for check in result.history.values()]
-        line = Line("checked", list(result.history), values)
-        yield Lines(answer.title(), "steps", "value", [line], {"kept": answer.numbers()[0]})
+        series = ends_of(
+            "checked", [check.results[k].numbers() for check in result.history.values()]
+        )
+        lines = [Line(name, list(result.history), values) for name, values in series.items()]
+        yield Lines(answer.title(), "steps", "value", lines, level_of("kept", answer.numbers()))
 
 
 VIEW = View(_headline, _blocks, _rows, _charts)
