@@ -134,3 +134,15 @@ def test_a_limit_on_leaves_keeps_the_best_part_of_a_tree(seed):
         assert grower.cost(best) == pytest.approx(
             min(cost for leaves, cost in every if leaves <= most)
         )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tree_without_a_column_ignores_it_and_is_otherwise_unchanged(seed):
+    random = np.random.default_rng(seed)
+    bins = Bins.of(random.integers(0, 9, (200, 3)).astype(float), [np.arange(8.0)] * 3)
+    sketch = Grower(bins, random.random((200, 3)), random).grown(0.5)
+    assert np.array_equal(bins.without(sketch, np.zeros(3, bool)), sketch)
+    dropped = np.arange(3) == sketch[0, 0]
+    simpler, blind = bins.without(sketch, dropped), Bins(bins.codes * ~dropped, bins.edges)
+    assert np.array_equal(bins.act(simpler), blind.act(simpler))
+    assert not np.array_equal(bins.act(sketch), blind.act(sketch))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secateur.arrays import Floats, Ints
+from secateur.arrays import Bools, Floats, Ints
 from secateur.kernels import kernel, subroutine
 from secateur.limits import deep_nesting
 from secateur.policies.tree import LEAF, Tree
@@ -35,6 +35,23 @@ class Bins(NamedTuple):
     def act(self, sketch: Ints) -> Ints:
         rows = np.arange(len(self.codes))
         return sketch[:, CUT][_arrivals(sketch, self.codes, rows)]
+
+    @deep_nesting()
+    def without(self, sketch: Ints, columns: Bools) -> Ints:
+        """Each test of one of the `columns` gives way to the subtree that has more rows."""
+        arrived = _arrivals(sketch, self.codes, np.arange(len(self.codes)))
+        before = np.bincount(arrived + 1, minlength=len(sketch) + 1).cumsum()
+
+        def kept(node: int) -> Ints:
+            column, cut, _ = sketch[node]
+            if column == LEAF:
+                return sketch[node : node + 1]
+            parts = node + 1, node + 1 + sketch[node + 1, SIZE]
+            if columns[column]:
+                return kept(max(parts, key=lambda k: before[k + sketch[k, SIZE]] - before[k]))
+            return joined(column, cut, *map(kept, parts))
+
+        return kept(0)
 
     def tree(self, sketch: Ints, actions: int, labels: Ints | None = None) -> Tree:
         """Each leaf counts its rows by their `labels`, or else all for its own action. That action

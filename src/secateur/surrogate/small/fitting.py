@@ -4,6 +4,7 @@ Of the episodes, the last sixth are the test, which nothing here reads. The sixt
 validate: settings are chosen on those, and the chosen tree is then refined on both.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from secateur.surrogate.small.datasets import Dataset, Subject
 
 _EDGES = 63
 _SOFTNESS = (0.0, 1.0)  # In units of the usual gap between the agent's two best scores.
+_FEW = 0.01  # Of the rows.
 _FIRST_TRIAL = 10_000_000  # Episodes that a tree drives, far from all others.
 _ROUNDS, _FINALISTS = 6, 3
 
@@ -64,9 +66,9 @@ class Fitter:
                 right = np.count_nonzero(self._bins.act(sketch)[checked] == labels[checked])
                 best.append((right, -size, -softness, sketch, costs))
         _, fewer, _, sketch, costs = max(best, key=lambda each: each[:3])
-        grower = Grower(self._bins, costs, self._random)
-        sketch = grower.within(-fewer, 2, sketch)
-        return self._fitted(grower, sketch, self._bins, labels)
+        sketch, bins = self._confirmed(sketch, checked)
+        grower = Grower(bins, costs, self._random)
+        return self._fitted(grower, grower.within(-fewer, 2, sketch), bins, labels)
 
     def play(self, subject: Subject, leaves: int) -> Fitted:
         """Each round, the tree drives and the agent says what every action would have lost there.
@@ -93,6 +95,22 @@ class Fitter:
         for scores, each in finalists:
             scores += [outcome.score for outcome in subject.outcomes(again, self._tree(bins, each))]
         return self._fitted(grower, max(finalists, key=lambda each: fmean(each[0]))[1], bins, None)
+
+    def _confirmed(self, sketch: Ints, checked: Ints) -> tuple[Ints, Bins]:
+        """Among thousands of tests, some fit a few rows by chance, and would name an object that
+        the agent ignores. So the tree and the bins lose each object whose tests gain few rows, and
+        less than two standard errors on the `checked` ones."""
+        abouts = [self._data.columns[k].about for k in self._used]
+        labels, dropped = self._data.action[: self._end], np.zeros(len(abouts), bool)
+        names = Counter(name for about in abouts for name in about)
+        for name in sorted(names, key=names.__getitem__):
+            columns = np.array([name in about for about in abouts])
+            simpler = self._bins.without(sketch, columns)
+            gains = (self._bins.act(sketch) == labels) * 1 - (self._bins.act(simpler) == labels)
+            unproven = gains[checked].sum() <= 2 * np.sqrt(np.count_nonzero(gains[checked]))
+            if unproven and gains[self._live].sum() < _FEW * self._live.sum():
+                sketch, dropped = simpler, dropped | columns
+        return sketch, Bins(self._bins.codes * ~dropped, self._edges)
 
     def _disagreement(self, softness: float) -> Floats:
         if not softness:
