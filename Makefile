@@ -34,7 +34,7 @@ $(BIN)/pip:
 # Dependency groups need pip 25.1.
 .venv/.everything: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --quiet --editable '.[atari,torch]' --group dev
+	$(BIN)/pip install --quiet --editable '.[atari,cluster,torch]' --group dev
 	touch $@ .venv/.base
 
 # numba notices a change to a kernel's own file, but not to a function that it inlines.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from secateur import limits
-from secateur.errors import InputError, LimitError, Source, suggest
+from secateur.errors import InputError, Source, suggest
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -29,8 +29,7 @@ def reading(path: PathLike) -> Iterator[Path]:
 def read_source(path: PathLike) -> Source:
     """A text file. Bytes that are not UTF-8 do no harm in a comment, and are an error elsewhere."""
     with reading(path) as file:
-        if file.stat().st_size > limits.TEXT_BYTES:
-            raise LimitError(f"{path} is larger than {limits.TEXT_BYTES >> 20} MiB")
+        limits.FILE_SIZE.require(file.stat().st_size, f"{path} has {{}}")
         text = file.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. If it is UTF-16, save it again as UTF-8.")

@@ -1,11 +1,10 @@
 """A model with its properties, and the options for a policy in it."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, TypedDict
 
-from secateur import limits
 from secateur.api.factories import Arguments
 from secateur.api.inputs import (
     BindingLike,
@@ -21,6 +20,7 @@ from secateur.api.inputs import (
     stated_binding,
 )
 from secateur.api.options import refuse_options
+from secateur.api.running import Running, require_known
 from secateur.checking.control import GREEDY, Acting, Control
 from secateur.checking.keeping import Search
 from secateur.checking.results import CheckResult
@@ -28,14 +28,14 @@ from secateur.checking.solver import ENGINES
 from secateur.checking.verification import Verifier
 from secateur.environments.space import StateSpace
 from secateur.environments.tables import CompiledModel
-from secateur.errors import require_one_of, suggest
+from secateur.errors import require_one_of
 from secateur.files import PathLike
 from secateur.policies.fitting import fit
 from secateur.policies.network import Network
 from secateur.policies.policy import Policy
 
 
-class Options(TypedDict, total=False):
+class Options(Running, total=False):
     """The keywords that `prune`, `shrink`, `diff` and `distill` have in common with `check`."""
 
     properties: PathLike | None
@@ -51,12 +51,6 @@ class Options(TypedDict, total=False):
     disabled: str | None
     binding: BindingLike
     engine: str
-    max_states: int
-
-
-def require_known(options: Mapping[str, object]) -> None:
-    for key in options.keys() - AllOptions.__optional_keys__:
-        raise TypeError(f"unknown keyword {key}. {suggest(key, Options.__optional_keys__)}")
 
 
 class Playing(TypedDict, total=False):
@@ -77,7 +71,7 @@ class Case:
     def __init__(
         self, model: object, property: Names, options: Options, needed: bool = True
     ) -> None:
-        require_known(options)
+        require_known(options, AllOptions)
         refuse_options(options, Options.__optional_keys__, "an exact check, which has no --measure")
         self._options = options
         self.engine = options.get("engine", "auto")
@@ -100,7 +94,7 @@ class Case:
         return fit(open_policy(policy, **self.reading), self.stated, self.program)
 
     def space(self, actions: Sequence[str] = ()) -> StateSpace:
-        return StateSpace(self._compiled, actions, self._options.get("max_states", limits.STATES))
+        return StateSpace(self._compiled, actions)
 
     def control(self, policy: Policy, acting: Acting = GREEDY, remember: bool = True) -> Control:
         """On a space of its own."""

@@ -2,10 +2,10 @@
 
 from typing import Any, Unpack, overload
 
-from secateur.api.cases import AllOptions, Case, require_known
+from secateur.api.cases import AllOptions, Case
 from secateur.api.inputs import Names, way_of_acting
 from secateur.api.options import is_game, only_given, refuse_options, wants_estimates
-from secateur.api.reporting import reported
+from secateur.api.running import command, require_known
 from secateur.checking.chain import Chain
 from secateur.checking.exploration import explore_model
 from secateur.checking.export import export_drn
@@ -29,7 +29,7 @@ def check(
 ) -> CheckResult: ...
 @overload
 def check(model: object, policy: object, *, measure: Names, **options: Any) -> EstimateResult: ...
-@reported  # type: ignore[misc]
+@command  # type: ignore[misc]
 def check(
     model: object,
     policy: object = None,
@@ -41,7 +41,6 @@ def check(
     best: bool = False,
     export: PathLike | None = None,
     seed: int | None = None,
-    report: PathLike | None = None,
     **options: Unpack[AllOptions],
 ) -> CheckResult | EstimateResult:
     """Check properties of the chain that a policy induces, or of the model itself.
@@ -51,7 +50,7 @@ def check(
     file `properties` or in the zoo. With a `measure` in its place, any environment is simulated,
     and the result is an estimate. The rest are the command's options.
     """
-    require_known(options)
+    require_known(options, AllOptions)
     if wants_estimates(model, measure):
         own = {"property": property, "stochastic": stochastic, "epsilon": epsilon, "seed": seed}
         return _estimate(

@@ -7,25 +7,22 @@ from typing import Any, Unpack
 from secateur.api.cases import Case, Options
 from secateur.api.factories import is_factory
 from secateur.api.inputs import Names, open_policy
-from secateur.api.reporting import reported
+from secateur.api.running import command
 from secateur.checking.blame import DiffResult, Side, compare
 from secateur.checking.control import Control
 from secateur.errors import InputError
-from secateur.files import PathLike
 from secateur.policies.binding import Binding
 from secateur.policies.fitting import fit
 from secateur.policies.policy import Policy
 from secateur.policies.storage import STATE_DICTS
 
 
-@reported
+@command
 def diff(
     model: object,
     policy: object,
     against: object,
     property: Names = None,
-    *,
-    report: PathLike | None = None,
     **options: Unpack[Options],
 ) -> DiffResult:
     """Share the change in one property, from `policy` to `against`, among the states.

@@ -10,7 +10,7 @@ from typing import Unpack
 from secateur.api.cases import Case, Options
 from secateur.api.inputs import Names
 from secateur.api.options import require_number, require_whole
-from secateur.api.reporting import reported
+from secateur.api.running import command
 from secateur.errors import InputError
 from secateur.files import PathLike, require_writable
 from secateur.policies.binding import Binding, Feature
@@ -22,7 +22,7 @@ from secateur.surrogate.distillation import DistillResult, smallest_tree
 _GYM_COLUMNS = ("row", "col", "passenger", "destination", "s")
 
 
-@reported
+@command
 def distill(
     model: object,
     policy: object,
@@ -34,7 +34,6 @@ def distill(
     seed: int = 0,
     out: PathLike | None = None,
     export: PathLike | Sequence[PathLike] = (),
-    report: PathLike | None = None,
     **options: Unpack[Options],
 ) -> DistillResult:
     """Find the smallest decision tree that keeps every property, or raise `NotKeptError`.

@@ -1,12 +1,12 @@
 """`secateur explain`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from secateur.api.factories import Arguments
 from secateur.api.inputs import Constants, Features, Labels, Names
 from secateur.api.options import is_game, only_given, read_step, refuse_options, require_whole
-from secateur.api.reporting import reported
+from secateur.api.running import Running, command, require_known
 from secateur.api.simulators import open_simulator, require_episodes
 from secateur.checking.driving import Driver
 from secateur.errors import require_one_of
@@ -32,7 +32,7 @@ def explain(
 ) -> "ExplainResult": ...
 @overload
 def explain(env: object, policy: object = None, **options: Any) -> Any: ...
-@reported  # type: ignore[misc]
+@command  # type: ignore[misc]
 def explain(
     env: object,
     policy: object = None,
@@ -60,7 +60,7 @@ def explain(
     normalize: object = None,
     activation: str | None = None,
     weights: str | None = None,
-    report: PathLike | None = None,
+    **running: Unpack[Running],
 ) -> "TreeResult | ExplainResult":
     """Fit a decision tree to an agent, explain it, and measure how far it can be trusted.
 
@@ -69,6 +69,7 @@ def explain(
     """
     given = only_given(locals())
     del given["env"]
+    require_known(given.pop("running"), Running)
     given.pop("policy", None)
     require_one_of("recipe", recipe or "small", ["small", "paper"])
     require_one_of("goal", goal or GOALS[0], GOALS)

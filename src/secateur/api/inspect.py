@@ -9,8 +9,7 @@ import numpy as np
 
 from secateur import zoo
 from secateur.api.inputs import Constants, Model, open_model, open_policy
-from secateur.api.reporting import reported
-from secateur.files import PathLike
+from secateur.api.running import command
 from secateur.policies.black_box import BlackBox
 from secateur.policies.policy import Policy
 from secateur.policies.storage import READABLE
@@ -19,10 +18,8 @@ from secateur.prism.syntax import Formula
 from secateur.report.overviews import Inspection
 
 
-@reported
-def inspect(
-    target: object, *, const: Constants = None, report: PathLike | None = None, **options: Any
-) -> Inspection:
+@command
+def inspect(target: object, *, const: Constants = None, **options: Any) -> Inspection:
     """Describe a model, a policy, an entry of the zoo, or `"zoo"` itself.
 
     The options are those of `load_policy`.

@@ -20,7 +20,7 @@ from secateur.api.options import require_rate, require_whole
 from secateur.checking.control import Control
 from secateur.environments.space import StateSpace
 from secateur.environments.tables import CompiledModel
-from secateur.errors import InputError, LimitError
+from secateur.errors import InputError
 from secateur.extras import require_extra
 from secateur.files import PathLike, require_writable
 from secateur.policies.binding import Binding, Feature, split_commas
@@ -60,7 +60,6 @@ def train_on_model(
     actions: Names = None,
     disabled: str | None = None,
     binding: BindingLike = None,
-    max_states: int = limits.STATES,
 ) -> TrainResult:
     """Train a policy on an MDP. With properties, check it on the way and keep the best."""
     require_writable(out, SUFFIXES)
@@ -75,10 +74,10 @@ def train_on_model(
     require_whole(1, steps=steps, max_steps=max_steps)
     asked = opened.properties(property, properties, needed=False)
     stated = stated_binding(binding, features, actions, disabled)
-    control = _control(opened.program, stated, max_states)
+    control = _control(opened.program, stated)
     # Episodes count their own steps, so learning does without the states that a time limit adds.
     endless = open_model(model, const, label, "none") if episodes else opened
-    survey = Survey(_control(endless.program, stated, max_states) if episodes else control)
+    survey = Survey(_control(endless.program, stated) if episodes else control)
     objective = choose_objective(
         survey, endless.properties(property, properties, False), reward, cost
     )
@@ -143,14 +142,14 @@ def make_env(
     """An MDP as a Gymnasium environment, with raw observations and the model's own rewards."""
     require_whole(1, max_steps=max_steps)
     program = open_model(model, const).program
-    control = _control(program, stated_binding(binding, features, actions, disabled), limits.STATES)
+    control = _control(program, stated_binding(binding, features, actions, disabled))
     from secateur.training.environment import ModelEnv
 
     survey = Survey(control)
     return ModelEnv(Dynamics(survey, choose_objective(survey, [], reward, cost)), max_steps)
 
 
-def _control(program: Program, stated: Binding, max_states: int) -> Control:
+def _control(program: Program, stated: Binding) -> Control:
     if program.type != "mdp":
         raise InputError(f"{program.name} is a dtmc, so a policy has nothing to choose")
     if not program.action_names:
@@ -161,7 +160,7 @@ def _control(program: Program, stated: Binding, max_states: int) -> Control:
         everything = Binding((Feature("one_hot(s)"),), tuple(each.name for each in program.actions))
     binding = with_ranges(everything.overridden_by(stated), program)
     require_actions(binding, program)
-    space = StateSpace(CompiledModel(program), binding.actions, max_states)
+    space = StateSpace(CompiledModel(program), binding.actions)
     return Control(space, binding, remember=True)
 
 
@@ -176,6 +175,5 @@ def _widths(hidden: str | Sequence[int]) -> list[int]:
     if not (items and all(item.isdecimal() and int(item) for item in items)):
         raise InputError(f"--hidden takes the width of each layer, as in 128,128, not {hidden}")
     widths = [int(item) for item in items]
-    if max(widths) ** 2 * len(widths) > limits.TRAINED_WEIGHTS:
-        raise LimitError(f"--hidden {hidden} asks for over {limits.TRAINED_WEIGHTS:,} weights")
+    limits.TRAINED_WEIGHTS.require(max(widths) ** 2 * len(widths), "--hidden asks for {} weights")
     return widths

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from secateur.api.cases import AllOptions, Case, require_known
+from secateur.api.cases import AllOptions, Case
 from secateur.api.inputs import Labels, Names, way_of_acting
 from secateur.api.options import (
     is_game,
@@ -17,7 +17,7 @@ from secateur.api.options import (
     require_whole,
     wants_estimates,
 )
-from secateur.api.reporting import reported
+from secateur.api.running import command, require_known
 from secateur.arrays import Floats
 from secateur.checking.verification import Verifier
 from secateur.errors import InputError, require_one_of
@@ -34,7 +34,7 @@ from secateur.report.spreadsheet import write_csv
 _AMOUNTS = "0:1:0.01"
 
 
-@reported
+@command
 def prune(
     model: object,
     policy: object,
@@ -56,7 +56,6 @@ def prune(
     out: PathLike | None = None,
     stochastic: bool = False,
     epsilon: float | None = None,
-    report: PathLike | None = None,
     **options: Unpack[AllOptions],
 ) -> PruneResult[Any]:
     """Check the policy again after each cut or, with a `measure`, simulate it again.
@@ -65,7 +64,7 @@ def prune(
     `(weights)` that gives a mask, True where a weight is kept. The rest are the command's options,
     and those of `check`.
     """
-    require_known(options)
+    require_known(options, AllOptions)
     require_one_of("fill", fill, FILLS)
     require_number(tolerance=tolerance)
     require_whole(1, samples=samples)

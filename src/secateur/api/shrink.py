@@ -7,7 +7,7 @@ from typing import Unpack
 from secateur.api.cases import Case, Options
 from secateur.api.inputs import Names, way_of_acting
 from secateur.api.options import require_number, require_whole
-from secateur.api.reporting import reported
+from secateur.api.running import command
 from secateur.errors import UnsupportedError
 from secateur.files import PathLike, require_writable
 from secateur.policies.black_box import BlackBox
@@ -15,7 +15,7 @@ from secateur.policies.storage import SUFFIXES, save_policy
 from secateur.pruning.shrinking import ShrinkResult, sparsest
 
 
-@reported
+@command
 def shrink(
     model: object,
     policy: object,
@@ -28,7 +28,6 @@ def shrink(
     out: PathLike | None = None,
     stochastic: bool = False,
     epsilon: float | None = None,
-    report: PathLike | None = None,
     **options: Unpack[Options],
 ) -> ShrinkResult:
     """Find the sparsest network that keeps every property, or raise `NotKeptError`.

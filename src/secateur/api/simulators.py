@@ -13,7 +13,7 @@ from secateur.checking.driving import Driver
 from secateur.checking.measures import Measure, read_measure
 from secateur.checking.simulation import Simulation
 from secateur.environments.simulator import Simulator
-from secateur.errors import InputError, LimitError
+from secateur.errors import InputError
 from secateur.policies.fitting import fit_to_simulator
 from secateur.policies.policy import Policy
 
@@ -75,5 +75,6 @@ def read_measures(measure: Names, episodes: int, max_steps: int) -> list[Measure
 
 def require_episodes(episodes: int, max_steps: int) -> None:
     require_whole(2, episodes=episodes)
-    if int(episodes) * int(max_steps) > limits.ROLLOUT_STEPS:
-        raise LimitError(f"--episodes times --max-steps is at most {limits.ROLLOUT_STEPS:,}")
+    limits.ROLLOUT_STEPS.require(
+        int(episodes) * int(max_steps), "--episodes times --max-steps is {}"
+    )

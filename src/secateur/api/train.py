@@ -1,12 +1,12 @@
 """`secateur train`: the options go to the trainer of the algorithm."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from secateur.api.inputs import BindingLike, Constants, Features, Horizon, Labels, Names
 from secateur.api.learning import train_on_model
 from secateur.api.options import options_of
-from secateur.api.reporting import reported
+from secateur.api.running import Running, command, require_known
 from secateur.errors import InputError, require_one_of
 from secateur.extras import require_extra
 from secateur.files import PathLike
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from secateur.training.rainbow.run import RainbowResult
 
 
-@reported
+@command
 def train(
     model: object,
     algo: str = "dqn",
@@ -38,19 +38,19 @@ def train(
     actions: Names = None,
     disabled: str | None = None,
     binding: BindingLike = None,
-    max_states: int | None = None,
     preset: str | None = None,
     sticky: float | None = None,
     device: str | None = None,
     precision: str | None = None,
     resume: PathLike | None = None,
-    report: PathLike | None = None,
+    **running: Unpack[Running],
 ) -> "TrainResult | RainbowResult":
     """Train a policy on a model or, with `rainbow`, an agent on a game such as `ALE/Pong-v5`.
 
     The keywords are the command's options, and None stands for the algorithm's default.
     """
     given = {k: v for k, v in locals().items() if v is not None and k not in ("model", "algo")}
+    require_known(given.pop("running"), Running)
     require_one_of("algorithm", algo, ["dqn", "ppo", "rainbow"])
     if algo != "rainbow":
         if str(model).startswith("ALE/"):

@@ -86,8 +86,10 @@ def compare(first: Side, second: Side, property: Property, engine: str) -> DiffR
         )
     before, _, _ = _checked(first, property, engine, "--policy")
     after, reached, chain = _checked(second, property, engine, "--against")
-    if (payoff := payoff_of(chain, query)).steps > limits.PATH_STEPS:
-        raise LimitError(f"diff takes a step bound of at most {limits.PATH_STEPS:,}. Leave it out.")
+    payoff = payoff_of(chain, query)
+    limits.PATH_STEPS.require(
+        payoff.steps, "diff has a step bound of {}", advice="Or leave it out."
+    )
     # The first policy's values are needed wherever the second one goes, and so it starts from all
     # those states. They keep their numbers.
     own = first.control.decide(first.network, reached.states).picks

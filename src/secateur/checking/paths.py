@@ -9,7 +9,6 @@ from secateur.arrays import Bools
 from secateur.checking import stepping
 from secateur.checking.estimates import Estimate
 from secateur.checking.solver import Solver
-from secateur.errors import LimitError
 from secateur.prism.arithmetic import Op
 from secateur.prism.expressions import Expression, Operation, Type, negation
 from secateur.prism.formulas import Direction, Next, Until
@@ -47,11 +46,9 @@ def _spell(path: Expression, atoms: dict[Expression, str]) -> str:
     if isinstance(path, Until):
         stay, goal = _spell(path.stay, atoms), _spell(path.goal, atoms)
         lower, upper = path.lower, path.upper
-        if (upper or lower) > limits.LTL_STEPS:
-            cause = f"inside an LTL formula, a step bound is at most {limits.LTL_STEPS:,}"
-            raise LimitError(
-                path.span.explain(cause, "Count the steps in a variable of the model.")
-            )
+        cause = "this step bound of {} lies inside an LTL formula"
+        advice = "Or count the steps in a variable of the model."
+        limits.LTL_STEPS.require(upper or lower, cause, path.span, advice)
         bound = f"[{lower},{upper}]" if upper is not None else f">={lower}" if lower else ""
         return f"({stay} U{bound} {goal})"
     assert isinstance(path, Operation)

@@ -11,7 +11,6 @@ from secateur import limits
 from secateur.arrays import Array, Bools, Ints
 from secateur.checking.estimates import EPSILON, SMALLEST, Estimate
 from secateur.checking.matrix import Matrix, row_product
-from secateur.errors import LimitError
 from secateur.kernels import interpreted, kernel
 from secateur.prism.arithmetic import Number
 from secateur.prism.formulas import Direction
@@ -65,11 +64,9 @@ def relative_error(matrix: Matrix, steps: int) -> float:
 
 def require_feasible(matrix: Matrix, steps: int) -> None:
     """Fractions grow longer with every step."""
-    if matrix.exact and steps > limits.EXACT_STEPS:
-        raise LimitError(
-            f"rounding over {steps:,} steps leaves this property open, and fractions serve for at "
-            f"most {limits.EXACT_STEPS:,}. Lower the step bound, or leave it out."
-        )
+    if matrix.exact:
+        cause = "rounding leaves this property open, and its {} steps would need fractions"
+        limits.EXACT_STEPS.require(steps, cause, advice="Or leave the step bound out.")
 
 
 def _iterate(

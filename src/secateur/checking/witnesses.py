@@ -24,7 +24,7 @@ def counterexample(chain: Chain, property: Property) -> tuple[PathStep, ...] | N
     query, formula = query_of(property), property.formula
     if query is None or chain.matrix.has_choices or not isinstance(formula, Operation):
         return None
-    if (payoff := payoff_of(chain, query)).steps > limits.PATH_STEPS:
+    if (payoff := payoff_of(chain, query)).steps > limits.PATH_STEPS.value:
         return None
     too_high, starts = formula.arguments[0] is query, chain.start_chances()
     (bound,) = (float(each.value) for each in formula.arguments if isinstance(each, Constant))

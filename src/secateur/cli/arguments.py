@@ -53,6 +53,9 @@ def parser() -> ArgumentParser:
             allow_abbrev=False,
         )
         add_arguments(command)
+        command.add_argument(
+            "--limit", action="append", metavar="NAME=N", help="such as memory=16G; repeats"
+        )
         command.add_argument("--report", metavar="FILE.html", help="write a page to pass on")
         command.add_argument("--json", action="store_true", help="print one JSON object")
     return top
@@ -251,7 +254,7 @@ def _model(command: ArgumentParser, others: str = "") -> None:
     add("--horizon", metavar="N|none", help="for gym:ID, in place of its own time limit")
     add("--property", action="append", metavar="PROP", help="a property or its name; repeats")
     add("--properties", metavar="FILE", help="a PRISM properties file")
-    add("--max-states", type=int, metavar="N", help="stop beyond this many (default 50000000)")
+    add("--max-states", type=int, metavar="N", help="stop beyond this many (default: by memory)")
 
 
 def _constants(command: ArgumentParser) -> None:

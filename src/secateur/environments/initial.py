@@ -11,7 +11,7 @@ from secateur.arrays import Ints
 from secateur.environments.interpreter import Routines
 from secateur.environments.packing import pack
 from secateur.environments.tables import CompiledModel
-from secateur.errors import InputError, LimitError
+from secateur.errors import InputError
 from secateur.prism.arithmetic import Op
 from secateur.prism.expressions import (
     Expression,
@@ -30,9 +30,10 @@ def initial_values(model: CompiledModel) -> Ints:
         return rows
     for column, variable in enumerate(variables):
         width = variable.high - variable.low + 1
-        if len(rows) * width * len(variables) > limits.INITIAL_CANDIDATE_CELLS:
-            cause = f"this init block leaves {len(rows) * width:,} states to try at {variable.name}"
-            raise LimitError(condition.span.explain(cause, "Narrow the variables' ranges."))
+        cause = f"this init block leaves {{}} values to try at {variable.name}"
+        advice = "Or narrow the variables' ranges."
+        values = len(rows) * width * len(variables)
+        limits.INITIAL_VALUES.require(values, cause, condition.span, advice)
         rows = np.repeat(rows, width, axis=0)
         rows[:, column] = np.resize(np.arange(variable.low, variable.high + 1), len(rows))
         with limits.deep_nesting():

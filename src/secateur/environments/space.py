@@ -19,7 +19,7 @@ from secateur.environments.initial import initial_values
 from secateur.environments.interpreter import Routines
 from secateur.environments.packing import new_index, pack
 from secateur.environments.tables import CompiledModel
-from secateur.errors import InputError, LimitError
+from secateur.errors import InputError
 from secateur.prism.arithmetic import Op
 from secateur.prism.expressions import Expression, Read, Type, constant, joined, negation
 from secateur.prism.program import Action, RewardStructure
@@ -30,13 +30,11 @@ _STATES_PER_CALL = 1 << 16  # Between calls, progress is shown and Ctrl-C is hea
 
 
 class StateSpace:
-    def __init__(
-        self, model: CompiledModel, actions: Sequence[str] = (), max_states: int = limits.STATES
-    ) -> None:
+    def __init__(self, model: CompiledModel, actions: Sequence[str] = ()) -> None:
         self.model, self.program = model, model.program
         self.actions = tuple(actions)
         self.no_pick, self.stay = len(actions), len(actions) + 1
-        self.max_states = min(max_states, limits.MOST_STATES)
+        self.max_states = limits.STATES.value
         picks = {name: pick for pick, name in enumerate(actions)}
         by_name = {action.name: action for action in self.program.actions}
         self.controller = np.array([picks.get(name, UNCONTROLLED) for name in by_name], np.int32)
@@ -152,9 +150,8 @@ class StateSpace:
         )
 
     def _refuse_size(self) -> NoReturn:
-        raise LimitError(
-            f"{self.program.name} has more than {self.max_states:,} reachable states. "
-            "Raise the limit with --max-states, or make the model smaller."
+        raise limits.STATES.error(
+            f"{self.program.name} has more than {self.max_states:,} reachable states"
         )
 
 

@@ -11,7 +11,7 @@ from copy import copy
 from typing import Self, TypeAlias
 
 from secateur import limits
-from secateur.errors import InputError, LimitError, Source, Span, suggest
+from secateur.errors import InputError, Source, Span, suggest
 from secateur.prism import syntax as ast
 from secateur.prism.arithmetic import Number
 from secateur.prism.expressions import (
@@ -84,9 +84,8 @@ class Scope:
             arguments = [self.resolve(argument) for argument in term.arguments]
             places = [argument.span for argument in term.arguments]
             result = apply(term.operator, arguments, places, term.span)
-            if result.size > limits.EXPRESSION_SIZE:
-                cause = f"with its formulas this has over {limits.EXPRESSION_SIZE:,} operations"
-                raise LimitError(term.span.explain(cause))
+            cause = "with its formulas this has {} operations"
+            limits.EXPRESSION_SIZE.require(result.size, cause, term.span)
             return result
         if isinstance(term, ast.Name):
             return self._name(term)

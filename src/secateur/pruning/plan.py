@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from secateur import limits
 from secateur.arrays import Floats
-from secateur.errors import InputError, LimitError, UnsupportedError, require_one_of
+from secateur.errors import InputError, UnsupportedError, require_one_of
 from secateur.policies.black_box import BlackBox
 from secateur.policies.network import Network
 from secateur.policies.policy import Policy
@@ -75,7 +75,7 @@ class Plan:
         ):  # Also where no method reads --layer, a wrong one is refused.
             self._layers(False)
         every = (job for name, method in self._named().items() for job in self._jobs(name, method))
-        jobs = list(islice(every, limits.SWEEP_POINTS + 1))
+        jobs = list(islice(every, limits.SWEEP_POINTS.value + 1))
         _require_few(len(jobs))
         return jobs
 
@@ -188,5 +188,4 @@ def _range(text: str) -> list[float]:
 
 
 def _require_few(points: int) -> None:
-    if points > limits.SWEEP_POINTS:
-        raise LimitError(f"a sweep has at most {limits.SWEEP_POINTS:,} points. Take larger steps.")
+    limits.SWEEP_POINTS.require(points, "this sweep has {} points or more")

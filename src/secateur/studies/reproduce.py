@@ -4,20 +4,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from secateur.api.options import options_of
-from secateur.api.reporting import reported
+from secateur.api.running import command
 from secateur.errors import require_one_of
 from secateur.extras import require_extra
-from secateur.files import PathLike
 from secateur.studies.pruning import PruningStudy, reproduce_pruning
 
 if TYPE_CHECKING:
     from secateur.studies.surrogate_tables import SurrogateStudy
 
 
-@reported
-def reproduce(
-    study: str, *, report: PathLike | None = None, **options: Any
-) -> "PruningStudy | SurrogateStudy":
+@command
+def reproduce(study: str, **options: Any) -> "PruningStudy | SurrogateStudy":
     """Run the published study `pruning` or `surrogate`. The keywords are the command's options."""
     require_one_of("study", study, ["pruning", "surrogate"])
     run: Callable[..., PruningStudy | SurrogateStudy] = reproduce_pruning

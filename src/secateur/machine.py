@@ -1,0 +1,48 @@
+"""What this machine, or the container on it, has to offer."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_USABLE_SHARE = 0.85  # Memory is only looked at now and then, so some must be left to overshoot.
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def cores() -> int:
+    """Those that this process may use. OMP_NUM_THREADS lowers the count, as it does for BLAS."""
+    from loky import cpu_count
+
+    stated = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(cpu_count()), (stated.isdecimal() and int(stated)) or sys.maxsize)
+
+
+def used_memory(process: int | None = None) -> int:
+    """By this process, or by another."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        return int(psutil.Process(process).memory_info().rss)
+    return 0
+
+
+def usable_memory() -> int:
+    import psutil
+
+    amounts = [psutil.virtual_memory().available + used_memory()]
+    for file in _cgroup_files():
+        with suppress(OSError, ValueError):  # It says "max" where there is no limit.
+            amounts.append(int(file.read_text()))
+    return int(min(amounts) * _USABLE_SHARE)
+
+
+def _cgroup_files() -> list[Path]:
+    """The limits of this process's control group and of those above it, in versions 2 and 1."""
+    groups = [Path()]
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers in ("", "memory"):
+                groups += [Path(name[1:]), *Path(name[1:]).parents]
+    forms = ("{}/memory.max", "memory/{}/memory.limit_in_bytes")
+    return [_CGROUPS / form.format(group) for group in groups for form in forms]
