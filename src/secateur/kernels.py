@@ -9,8 +9,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic, overload, register_jitable
+
+from secateur.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,6 +57,28 @@ def inner(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """As `inner`, for a function too long to be copied into each of its callers."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def prefetch(array: Array, position: Any) -> None:
+    """In a kernel, have the processor begin to load an item of a vector."""
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        hints = [cgutils.int32_t(each) for each in (0, 2, 1)]  # To read, soon, and as data.
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *hints)])
+        load = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(load, [address, *hints])
+
+    return numba.void(array, numba.uint64), generate
+
+
+overload(prefetch, jit_options={"forceinline": True, **_OPTIONS})(
+    lambda array, position: lambda array, position: _prefetch(array, position)
+)
 
 
 def interpreted(function: Function) -> Function:

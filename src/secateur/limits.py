@@ -39,7 +39,7 @@ class Limit:
     def show(self, amount: int) -> str:
         if not self.in_bytes:
             return f"{amount:,}"
-        power = min(max(amount.bit_length() - 1, 0) // 10, 4)
+        power: int = min(max(amount.bit_length() - 1, 0) // 10, 4)
         return f"{amount / 1024**power:,.4g} {('bytes', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
     def require(self, amount: int, cause: str, span: Span | None = None, advice: str = "") -> None:
@@ -62,7 +62,7 @@ class Limit:
                 f"the limit on {self.name} is a number from 1 to {self.most:,}, such as "
                 f"{'16G' if self.in_bytes else 1000}, not {given}"
             )
-        return amount
+        return int(amount)
 
 
 MEMORY = Limit("memory", machine.usable_memory, in_bytes=True)

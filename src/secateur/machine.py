@@ -1,14 +1,17 @@
 """What this machine, or the container on it, has to offer."""
 
 import os
+import resource
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _USABLE_SHARE = 0.85  # Memory is only looked at now and then, so some must be left to overshoot.
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
+@cache
 def cores() -> int:
     """Those that this process may use. OMP_NUM_THREADS lowers the count, as it does for BLAS."""
     from loky import cpu_count
@@ -30,6 +33,8 @@ def usable_memory() -> int:
     import psutil
 
     amounts = [psutil.virtual_memory().available + used_memory()]
+    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        amounts.append(addresses - psutil.Process().memory_info().vms + used_memory())
     for file in _cgroup_files():
         with suppress(OSError, ValueError):  # It says "max" where there is no limit.
             amounts.append(int(file.read_text()))

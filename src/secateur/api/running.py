@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, TypedDict, TypeVar
 
-from secateur import limits
+from secateur import limits, threads
 from secateur.api.inputs import Labels, label_texts
 from secateur.api.reporting import reported
 from secateur.errors import InputError, suggest
@@ -28,7 +28,7 @@ def command(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     @wraps(function)
     def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         taken: dict[str, Any] = {k: keywords.pop(k, None) for k in Running.__optional_keys__}
-        with limits.limited(_amounts(taken["limit"], taken["max_states"])):
+        with limits.limited(_amounts(taken["limit"], taken["max_states"])), threads.using(None):
             return function(*arguments, **keywords)
 
     return run

@@ -15,7 +15,7 @@ from secateur.policies.policy import NOT_A_NUMBER, prefer
 
 UNDECIDED, REFUSED = -1, -2
 
-_BATCH = 512  # The layers' outputs for this many states stay in the processor's cache.
+_BATCH = 16_384
 
 Scorer = Callable[[Ints], Signal]
 """Single-precision scores for some states."""
@@ -138,5 +138,4 @@ class Control:
 def _in_batches(score: Scorer, states: Ints) -> Signal:
     if len(states) <= _BATCH:
         return score(states)
-    parts = [score(states[start : start + _BATCH]) for start in range(0, len(states), _BATCH)]
-    return Signal._make(np.concatenate(field) for field in zip(*parts, strict=True))
+    return Signal.joined([score(states[k : k + _BATCH]) for k in range(0, len(states), _BATCH)])

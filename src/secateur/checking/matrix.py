@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from secateur.arrays import Array, Bools, Ints
-from secateur.kernels import inner
+from secateur.kernels import inner, prefetch
 from secateur.prism.arithmetic import Number
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_CACHED_VALUES, _AHEAD = 1 << 18, np.uint64(128)
 
 
 class Matrix(NamedTuple):
@@ -94,7 +96,11 @@ def row_product(row_start: Ints, targets: Ints, weights: Array, row: Any, values
     one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     entry, end = np.uint64(row_start[row]), np.uint64(row_start[np.uint64(row) + one])
     a = b = c = d = 0
+    uncached = len(values) > _CACHED_VALUES and end + _AHEAD <= len(targets)
     while entry + three < end:
+        if uncached:
+            for k in range(4):
+                prefetch(values, targets[entry + _AHEAD + np.uint64(k)])
         a += weights[entry] * values[targets[entry]]
         b += weights[entry + one] * values[targets[entry + one]]
         c += weights[entry + two] * values[targets[entry + two]]

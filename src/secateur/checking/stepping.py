@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from secateur import limits
+from secateur import limits, threads
 from secateur.arrays import Array, Bools, Ints
 from secateur.checking.estimates import EPSILON, SMALLEST, Estimate
 from secateur.checking.matrix import Matrix, row_product
@@ -16,6 +16,7 @@ from secateur.prism.arithmetic import Number
 from secateur.prism.formulas import Direction
 from secateur.progress import progress
 
+_WORTH_A_THREAD = 150_000  # Entries.
 _NEARLY_ONE = 1 - 1e-9
 _BELOW_ONE = 1 - EPSILON / 2
 
@@ -84,11 +85,16 @@ def _iterate(
     step = interpreted(_step) if matrix.exact else _step
     factor = discount if matrix.exact else float(discount)
     rows = np.flatnonzero(moving).astype(np.uint32)
-    setting = (*matrix, rows, earned, factor, direction == "max", probability)
+    setting = (earned, factor, direction == "max", probability)
     values, spare = last.copy(), fixed.copy()
+    parts = threads.shares(len(rows), 1 + _WORTH_A_THREAD * matrix.states // len(matrix.targets))
+
+    def advance(part: slice) -> bool:
+        return step(*matrix, rows[part], *setting, values, spare)
+
     with progress("solving", "steps", steps) as bar:
         for done in range(steps):
-            changed = step(*setting, values, spare)
+            changed = any(threads.each(advance, parts))
             values, spare = spare, values if done else fixed.copy()
             bar.update()
             if done and not changed:

@@ -12,7 +12,7 @@ import numpy as np
 from secateur.arrays import Array, Floats, Ints
 from secateur.environments.bytecode import FALSE, TRUE
 from secateur.environments.interpreter import run
-from secateur.environments.packing import HIGH, LOW, SHIFT, WORD, locate, unpack
+from secateur.environments.packing import HIGH, LOW, SHIFT, UNINDEXED, WORD, number, unpack
 from secateur.environments.tables import Tables
 from secateur.kernels import inner, kernel
 
@@ -169,16 +169,13 @@ def _add_row(
                 for w in range(keys.shape[1]):
                     keys[count + new, w] = keys[count + old, w] ^ scratch.changes[outcome, w]
         size *= outcomes
-    draft = count
+    free = count
     for entry in range(start, start + U(size)):
-        cell = locate(keys, draft, graph.index_cells, shift)
-        if graph.index_cells[cell] == 0:
-            for w in range(keys.shape[1]):
-                keys[count, w] = keys[draft, w]
+        if shift == UNINDEXED:
             count += U(1)
-            graph.index_cells[cell] = count
-        graph.targets[entry] = graph.index_cells[cell] - 1
-        draft += U(1)
+        else:
+            graph.targets[entry], count = number(keys, graph.index_cells, shift, count, keys, free)
+        free += U(1)
     graph.row_action[row] = action
     graph.row_start[row + U(1)] = start + U(size)
     graph.counts[STATES], graph.counts[ROWS] = count, row + U(1)

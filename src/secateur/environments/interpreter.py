@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from secateur import threads
 from secateur.arrays import Array, Floats, Ints
 from secateur.environments.bytecode import FINE, LOOKUP, TRUE, Assembler
 from secateur.environments.fine import calculate_finely
@@ -13,6 +14,8 @@ from secateur.kernels import inner, kernel
 from secateur.limits import deep_nesting
 from secateur.prism.arithmetic import Op, calculate, compare
 from secateur.prism.expressions import Expression
+
+_WORTH_A_THREAD = 4096  # States.
 
 _calculate, _compare = inner(calculate), inner(compare)
 
@@ -32,8 +35,17 @@ class Routines:
         undefined, or -1; and the address of the instruction that failed there."""
         values = np.empty((len(states), len(self._routines)))
         states = np.ascontiguousarray(states, np.uint32)
-        machine = (self._code, self._registers, self._routines)
-        return values, *_evaluate(*machine, fields, keys, states, values)
+        parts = threads.shares(len(states), _WORTH_A_THREAD)
+
+        def evaluate(part: slice) -> tuple[int, int]:
+            registers = self._registers.copy() if part.start else self._registers
+            machine = (self._code, registers, self._routines)
+            return _evaluate(*machine, fields, keys, states[part], values[part])
+
+        for part, (failed, address) in zip(parts, threads.each(evaluate, parts), strict=True):
+            if failed >= 0:
+                return values, part.start + failed, address
+        return values, -1, 0
 
     def evaluate_rows(self, rows: Floats) -> tuple[Floats, int, int]:
         """The same, where the variables are given as rows of numbers."""

@@ -13,6 +13,7 @@ from secateur.kernels import inner, kernel
 from secateur.prism.program import Variable
 
 WORD, SHIFT, MASK, LOW, HIGH = range(5)
+UNINDEXED = -1  # The shift of a graph that takes every successor for a new state.
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ALWAYS_DIRECT_BITS = 20
@@ -61,27 +62,39 @@ def new_index(keys: Array, count: int, bits: int) -> tuple[Ints, int, int]:
 
 
 @inner
-def locate(keys: Array, row: Any, index: Ints, shift: int) -> Any:
-    """The cell of the index that names this row's key, or the empty one where it belongs."""
+def locate(keys: Array, index: Ints, shift: int, sought: Array, row: Any) -> Any:
+    """The cell of the index that names the key `sought[row]`, or the empty one where it belongs."""
     if shift == 0:
-        return np.uint64(keys[row, 0])
+        return np.uint64(sought[row, 0])
     mixed = np.uint64(0)
     for w in range(keys.shape[1]):
-        mixed = (mixed ^ np.uint64(keys[row, w])) * _GOLDEN
+        mixed = (mixed ^ np.uint64(sought[row, w])) * _GOLDEN
         mixed ^= mixed >> np.uint64(32)
     cell = (mixed * _GOLDEN) >> np.uint64(shift)
     while index[cell]:
         other = np.uint64(index[cell] - np.uint32(1))
         difference = 0
         for w in range(keys.shape[1]):
-            difference |= keys[other, w] ^ keys[row, w]
+            difference |= keys[other, w] ^ sought[row, w]
         if difference == 0:
             break
         cell = (cell + np.uint64(1)) & np.uint64(len(index) - 1)
     return cell
 
 
+@inner
+def number(keys: Array, index: Ints, shift: int, count: Any, sought: Array, row: Any) -> Any:
+    """The number of the key `sought[row]`, which is the next if it is new, and the new count."""
+    cell = locate(keys, index, shift, sought, row)
+    if index[cell] == 0:
+        for w in range(keys.shape[1]):
+            keys[count, w] = sought[row, w]
+        count += np.uint64(1)
+        index[cell] = count
+    return index[cell] - np.uint32(1), count
+
+
 @kernel
 def _fill(keys: Array, count: int, index: Ints, shift: int) -> None:
     for state in range(count):
-        index[locate(keys, state, index, shift)] = state + 1
+        index[locate(keys, index, shift, keys, state)] = state + 1

@@ -11,9 +11,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from secateur import limits
+from secateur import limits, threads
 from secateur.arrays import Bools, Floats, Ints, with_room
 from secateur.environments import expansion, faults
+from secateur.environments.drafts import Draft
 from secateur.environments.expansion import ROWS, STATES, UNCONTROLLED, Graph
 from secateur.environments.initial import initial_values
 from secateur.environments.interpreter import Routines
@@ -26,6 +27,8 @@ from secateur.prism.program import Action, RewardStructure
 from secateur.progress import progress
 
 _FIRST_ROOM = 4096
+_MANY_ENTRIES, _ENTRY_BYTES = 1 << 20, 12
+_WORTH_A_THREAD = 1024  # States.
 _STATES_PER_CALL = 1 << 16  # Between calls, progress is shown and Ctrl-C is heard.
 
 
@@ -40,6 +43,8 @@ class StateSpace:
         self.controller = np.array([picks.get(name, UNCONTROLLED) for name in by_name], np.int32)
         self.enabling = tuple(_enabling(by_name[name]) for name in actions)
         self._scratch = expansion.new_scratch(model.tables, model.words)
+        self._drafts: list[Draft] = []
+        self._drafted = _WORTH_A_THREAD  # The states that go into each.
         self._routines: dict[tuple[Expression, ...], Routines] = {}
 
         keys = pack(model.tables.fields, model.words, initial_values(model))
@@ -61,16 +66,33 @@ class StateSpace:
         return int(self.graph.counts[STATES])
 
     def expand(self, states: Ints, picks: Ints) -> None:
-        """Generate what each pick leaves in its state, unless that has been done."""
+        """Generate what each pick leaves in its state, unless that has been done. No pair repeats."""
         states, picks = np.asarray(states, np.uint32), np.asarray(picks, np.int32)
-        self._expand(states, picks, 0, len(states))
+        done = 0
+        if len(threads.shares(len(states), _WORTH_A_THREAD)) > 1:
+            missing = self.graph.slots[states, picks, 1] == 0
+            states, picks = states[missing], picks[missing]
+            while more := self._expand_together(states[done:], picks[done:]):
+                done += more
+        for first in range(done, len(states), _STATES_PER_CALL):
+            self._expand(states, picks, first, min(first + _STATES_PER_CALL, len(states)))
 
     def expand_all(self) -> None:
         """Generate every reachable state of a space that no policy controls."""
         nothing, done = (np.zeros(0, np.uint32), np.zeros(0, np.int32)), 0
         with progress("exploring", "states") as bar:
             while done < len(self):
-                reached = self._expand(*nothing, done, done + _STATES_PER_CALL)
+                waiting = np.arange(
+                    done, min(len(self), done + 8 * _STATES_PER_CALL), dtype=np.uint32
+                )
+                if (
+                    len(self) > _STATES_PER_CALL
+                    and len(threads.shares(len(waiting), _WORTH_A_THREAD)) > 1
+                ):
+                    self.expand(waiting, np.zeros(len(waiting), np.int32))
+                    reached = done + len(waiting)
+                else:
+                    reached = self._expand(*nothing, done, done + _STATES_PER_CALL)
                 bar.update(reached - done)
                 done = reached
 
@@ -130,10 +152,37 @@ class StateSpace:
                 raise InputError(faults.describe(self.model, reason, detail, where))
             self._make_room(detail)
 
+    def _expand_together(self, states: Ints, picks: Ints) -> int:
+        """Take on the first of these states, and say how many. None, if that is not worth it."""
+        count = min(len(states), self._drafted * threads.count())
+        if len(parts := threads.shares(count, min(_WORTH_A_THREAD, self._drafted))) == 1:
+            return 0
+        while len(self._drafts) < len(parts):
+            self._drafts.append(Draft(self.model, self.controller, self.stay + 1))
+        drafts = self._drafts[: len(parts)]
+
+        def fill(k: int) -> bool:
+            return drafts[k].fill(self.graph, self._shift, states[parts[k]], picks[parts[k]])
+
+        if all(threads.each(fill, range(len(parts)))):
+            self._make_room(sum(draft.entries for draft in drafts))
+            for draft in drafts:
+                draft.admit(self.graph, self._shift)
+            threads.each(lambda draft: draft.copy(self.graph), drafts)
+            if len(self) > self.max_states:
+                self._refuse_size()
+        else:  # Alone, the kernel has room for anything, and finds the first fault.
+            self._expand(states, picks, 0, count)
+        self._drafted = min(draft.suited() for draft in drafts)
+        return count
+
     def _make_room(self, more: int) -> None:
         graph = self.graph
         rows = int(graph.counts[ROWS])
         entries = int(graph.row_start[rows]) + more
+        if entries > max(len(graph.targets), _MANY_ENTRIES):
+            # Room costs nothing until it is used, whereas a move holds the entries twice.
+            entries = max(entries, min(16 * entries, limits.MEMORY.value // 2 // _ENTRY_BYTES))
         keys = with_room(graph.keys, len(self) + more)
         row_action = with_room(graph.row_action, rows + more)
         index = graph.index_cells

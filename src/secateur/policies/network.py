@@ -7,11 +7,12 @@ stretches them by at most its largest singular value.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from secateur import threads
 from secateur.arrays import Floats
 from secateur.errors import InputError, require_one_of
 from secateur.policies.dense import dense
@@ -19,6 +20,7 @@ from secateur.policies.dense import dense
 # In units of the machine epsilon, far above the errors that trained networks show.
 _SAFETY = 4.0
 _POWER_ITERATIONS = 3
+_BATCH = 512  # The layers' outputs for this many observations stay in the processor's cache.
 _SELU = (1.6732632423543772, 1.0507009873554805)
 
 
@@ -63,6 +65,10 @@ class Signal(NamedTuple):
         values: Floats = observations.astype(np.float64 if precise else np.float32, copy=False)
         return cls(values, np.zeros(len(values), values.dtype))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Signal"]) -> "Signal":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -105,6 +111,12 @@ class Layer:
 
 
 def forward(layers: Sequence[Layer], signal: Signal) -> Signal:
+    if len(signal.values) > _BATCH:
+        batches = [
+            Signal._make(field[first : first + _BATCH] for field in signal)
+            for first in range(0, len(signal.values), _BATCH)
+        ]
+        return Signal.joined(threads.each(partial(forward, layers), batches))
     # A score that overflows is looked at again in double precision, and refused there.
     with np.errstate(over="ignore", invalid="ignore"):
         for layer in layers:
