@@ -13,7 +13,7 @@ from samples import GRID, WALK, binding, constant_policy, grid_policy, random_ne
 import secateur
 from secateur import InputError, Layer, Network, NotKeptError, Policy, UnsupportedError
 from secateur.checking import arena
-from secateur.checking.keeping import Search
+from secateur.checking.search import Search
 from secateur.cli import main
 from secateur.policies.network import ACTIVATIONS, Head
 from secateur.pruning.gradients import Pass

@@ -7,7 +7,7 @@ import pytest
 import secateur
 from secateur import InputError
 from secateur.cli import main
-from secateur.studies import surrogate
+from secateur.studies import surrogate_games
 from secateur.training.rainbow.run import Run
 
 
@@ -28,19 +28,19 @@ def test_the_pruning_study(tmp_path, capsys):
 def test_the_surrogate_study_trains_explains_and_resumes(tmp_path, monkeypatch, capsys):
     options = {"games": ["ms pacman"], "steps": 200, "preset": "quick", "out": tmp_path}
     options |= {"episodes": 2, "max_steps": 100}
-    explain = surrogate.explain
+    explain = surrogate_games.explain
 
     def stop_at_sticky(*arguments, **keywords):
         if keywords["sticky"]:
             raise KeyboardInterrupt
         return explain(*arguments, **keywords)
 
-    monkeypatch.setattr(surrogate, "explain", stop_at_sticky)
+    monkeypatch.setattr(surrogate_games, "explain", stop_at_sticky)
     with pytest.raises(KeyboardInterrupt):
         secateur.reproduce("surrogate", **options)
     assert "steps a second" in capsys.readouterr().err
     first = (tmp_path / "MsPacman/plain/result.json").stat().st_mtime_ns
-    monkeypatch.setattr(surrogate, "explain", explain)
+    monkeypatch.setattr(surrogate_games, "explain", explain)
     monkeypatch.delattr(Run, "start")
     study = secateur.reproduce("surrogate", report=tmp_path / "r.html", **options)
     assert (tmp_path / "r.html").read_text().count("<img alt=") == 3

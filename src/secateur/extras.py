@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from secateur.errors import InputError
 
 _MODULES = {
+    "cluster": ("distributed",),
     "onnx": ("onnxruntime",),
     "torch": ("stable_baselines3", "torch"),
     "atari": ("ale_py", "cv2", "lightgbm", "onnxruntime", "pyarrow", "sklearn", "xxhash"),

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 _USABLE_SHARE = 0.85  # Memory is only looked at now and then, so some must be left to overshoot.
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -20,21 +22,18 @@ def cores() -> int:
     return min(int(cpu_count()), (stated.isdecimal() and int(stated)) or sys.maxsize)
 
 
-def used_memory(process: int | None = None) -> int:
-    """By this process, or by another."""
-    import psutil
+def used_memory() -> int:
+    return psutil.Process().memory_info().rss
 
-    with suppress(psutil.NoSuchProcess):
-        return int(psutil.Process(process).memory_info().rss)
-    return 0
+
+def used_addresses() -> int:
+    return psutil.Process().memory_info().vms
 
 
 def usable_memory() -> int:
-    import psutil
-
     amounts = [psutil.virtual_memory().available + used_memory()]
     if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        amounts.append(addresses - psutil.Process().memory_info().vms + used_memory())
+        amounts.append(addresses - used_addresses() + used_memory())
     for file in _cgroup_files():
         with suppress(OSError, ValueError):  # It says "max" where there is no limit.
             amounts.append(int(file.read_text()))

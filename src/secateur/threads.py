@@ -4,6 +4,7 @@ How work is divided must never change its result.
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _stated: ContextVar[int | None] = ContextVar("threads", default=None)
-_pool, _libraries = cache(ThreadPoolExecutor), cache(ThreadpoolController)
+_pool = cache(ThreadPoolExecutor)
 os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.
 
 
@@ -31,10 +32,10 @@ def count() -> int:
 
 @contextmanager
 def using(threads: int | None) -> Iterator[None]:
-    """None leaves the count as it is. BLAS gets one thread, as with more its sums round otherwise."""
+    """None leaves the count as it is. BLAS gets one thread, as its rounding depends on that."""
     token = _stated.set(threads or _stated.get())
     try:
-        with _libraries().limit(limits=1, user_api="blas"):
+        with _libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
             yield
     finally:
         _stated.reset(token)
@@ -50,3 +51,20 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     """The function must not call this in its turn."""
     run = _pool(count()).map if len(items) > 1 and count() > 1 else map
     return list(run(function, items))
+
+
+def aside(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    """For calls so long that Ctrl-C must not wait for them. They are then left behind."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+@cache
+def _libraries(with_scipy: bool) -> ThreadpoolController:
+    """Finding them takes milliseconds. scipy brings a BLAS of its own."""
+    return ThreadpoolController()

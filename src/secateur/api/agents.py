@@ -17,6 +17,8 @@ from secateur.policies.pixels.stacks import PREPROCESSINGS, StackAgent, StackNet
 from secateur.surrogate.player import TreeAgent, load_tree
 from secateur.surrogate.rollouts import require_pure
 from secateur.surrogate.small.games import ObjectTree
+from secateur.workers import pieces
+from secateur.workers.pieces import digest
 
 
 def open_agent(
@@ -42,7 +44,9 @@ def open_agent(
     elif preprocessing:
         raise InputError(f"--preprocessing is for a network, and {name} prepares its own frames")
     checked = CheckedAgent(agent, name, game.actions)
-    require_pure(game, checked)
+    scores = require_pure(game, checked)
+    if store := pieces.current():
+        store.require_same("agent", {"--policy": digest(agent), "the agent's scores": scores})
     return checked
 
 

@@ -20,18 +20,16 @@ from secateur.api.inputs import (
     stated_binding,
 )
 from secateur.api.options import refuse_options
-from secateur.api.running import Running, require_known
+from secateur.api.running import Resuming, Running, require_known
 from secateur.checking.control import GREEDY, Acting, Control
-from secateur.checking.keeping import Search
 from secateur.checking.results import CheckResult
 from secateur.checking.solver import ENGINES
-from secateur.checking.verification import Verifier
+from secateur.checking.task import Task
 from secateur.environments.space import StateSpace
 from secateur.environments.tables import CompiledModel
 from secateur.errors import require_one_of
 from secateur.files import PathLike
 from secateur.policies.fitting import fit
-from secateur.policies.network import Network
 from secateur.policies.policy import Policy
 
 
@@ -63,7 +61,7 @@ class Playing(TypedDict, total=False):
     white: int | None
 
 
-class AllOptions(Options, Playing, total=False):
+class AllOptions(Options, Playing, Resuming, total=False):
     pass
 
 
@@ -104,11 +102,8 @@ class Case:
     def _compiled(self) -> CompiledModel:
         return CompiledModel(self.program)
 
-    def search(
-        self, control: Control, network: Network, tolerance: float, deadline: float
-    ) -> Search:
-        original = Verifier(control, self.properties, self.engine).check(network)
-        return Search(self.properties, original, tolerance, self.engine, deadline)
+    def task(self, policy: Policy, acting: Acting = GREEDY) -> Task:
+        return Task(self.program, self.properties, self.engine, policy.binding, acting)
 
     def certificate(self, result: CheckResult, tolerance: float) -> dict[str, Any]:
         """What a policy file says that it was verified for."""

@@ -5,7 +5,7 @@ from typing import Any, Unpack, overload
 from secateur.api.cases import AllOptions, Case
 from secateur.api.inputs import Names, way_of_acting
 from secateur.api.options import is_game, only_given, refuse_options, wants_estimates
-from secateur.api.running import command, require_known
+from secateur.api.running import command, require_known, resumable
 from secateur.checking.chain import Chain
 from secateur.checking.exploration import explore_model
 from secateur.checking.export import export_drn
@@ -16,6 +16,7 @@ from secateur.errors import InputError
 from secateur.extras import require_extra
 from secateur.files import PathLike, require_writable
 from secateur.policies.binding import Binding
+from secateur.workers import pieces, spreading
 
 
 @overload
@@ -30,6 +31,7 @@ def check(
 @overload
 def check(model: object, policy: object, *, measure: Names, **options: Any) -> EstimateResult: ...
 @command  # type: ignore[misc]
+@resumable
 def check(
     model: object,
     policy: object = None,
@@ -56,7 +58,8 @@ def check(
         return _estimate(
             model, policy, measure, only_given({**options, **own, "best": best, "export": export})
         )
-    refuse_options({"seed": seed}, (), "an exact check, which has no --measure")
+    in_pieces = {"cluster": spreading.is_remote(), "resume": pieces.current()}
+    refuse_options({"seed": seed, **in_pieces}, (), "an exact check, which has no --measure")
     require_writable(export, [".drn"])
     case = Case(model, property, options, needed=not export)
     if policy is None:

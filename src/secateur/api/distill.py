@@ -11,6 +11,7 @@ from secateur.api.cases import Case, Options
 from secateur.api.inputs import Names
 from secateur.api.options import require_number, require_whole
 from secateur.api.running import command
+from secateur.checking.search import Search
 from secateur.errors import InputError
 from secateur.files import PathLike, require_writable
 from secateur.policies.binding import Binding, Feature
@@ -49,9 +50,8 @@ def distill(
         _require_exportable(path, case)
     bound = case.policy(policy)
     columns = Binding.from_dict({"features": variables}).features or _variables(case.program)
-    control = case.control(bound)
-    search = case.search(control, bound.network, tolerance, start + budget)
-    result = smallest_tree(search, control, bound, columns, seed)
+    search = Search(case.task(bound), bound.network, tolerance, start + budget, seed, columns)
+    result = smallest_tree(search)
     provenance = {"distilled": bound.name, "verified": case.certificate(result.tree, tolerance)}
     text = case.source.text if case.source else ""
     result = replace(result, policy=replace(result.policy, provenance=provenance), model_text=text)

@@ -18,8 +18,9 @@ from secateur.progress import progress
 from secateur.pruning.plan import Cut
 from secateur.pruning.results import Point, PruneResult
 from secateur.pruning.sweep import ranked
+from secateur.sprites.cast import Cast
 from secateur.surrogate.audition import audition
-from secateur.surrogate.rollouts import play
+from secateur.surrogate.rollouts import outcomes_of
 from secateur.surrogate.small.blinding import Blinded
 
 
@@ -48,9 +49,18 @@ class GameTrial:
             raise InputError("add --policy: a measure is estimated by letting it play")
         self._agent = open_agent(policy, self._game, policy_arg, preprocessing, white)
 
-    def check(self, agent: CheckedAgent | None = None) -> EstimateResult:
+    def check(self, cast: Cast | None = None, erased: int = 0) -> EstimateResult:
+        """With a cast, one of its kinds is erased from the agent's view."""
         game = self._game
-        outcomes = play(game, agent or self._agent, range(self._episodes))
+
+        def disguise(agent: CheckedAgent) -> CheckedAgent:
+            return (
+                CheckedAgent(Blinded(agent, cast, erased), agent.name, game.actions)
+                if cast
+                else agent
+            )
+
+        outcomes = outcomes_of(game, self._agent, range(self._episodes), [cast, erased], disguise)
         found = estimates(self._measures, outcomes, {}, game.seed)
         cut_short = float(np.mean([not each.finished for each in outcomes]))
         return EstimateResult(found, self._episodes, game.max_steps, cut_short, game.seed, "greedy")
@@ -63,8 +73,7 @@ class GameTrial:
         before, points, kinds = self.check(), [], list(dict.fromkeys(cut)) or cast.names
         with progress("erasing", "objects", len(kinds)) as bar:
             for kind in kinds:
-                blinded = Blinded(self._agent, cast, cast.names.index(kind))
-                found = self.check(CheckedAgent(blinded, self._agent.name, self._game.actions))
+                found = self.check(cast, cast.names.index(kind))
                 points.append(Point(**vars(Cut("feature", 1, feature=kind)), check=found))
                 bar.update()
         return ranked(before, points)

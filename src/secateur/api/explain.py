@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 from secateur.api.factories import Arguments
 from secateur.api.inputs import Constants, Features, Labels, Names
 from secateur.api.options import is_game, only_given, read_step, refuse_options, require_whole
-from secateur.api.running import Running, command, require_known
+from secateur.api.running import Resuming, command, require_known, resumable
 from secateur.api.simulators import open_simulator, require_episodes
 from secateur.checking.driving import Driver
 from secateur.errors import require_one_of
@@ -19,6 +19,7 @@ from secateur.surrogate.small.counterfactuals import for_vector
 from secateur.surrogate.small.recipe import GOALS, Wishes, explain_small
 from secateur.surrogate.small.results import TreeResult
 from secateur.surrogate.small.vectors import VectorSubject
+from secateur.workers import pieces
 
 if TYPE_CHECKING:
     from secateur.surrogate.results import ExplainResult
@@ -33,6 +34,7 @@ def explain(
 @overload
 def explain(env: object, policy: object = None, **options: Any) -> Any: ...
 @command  # type: ignore[misc]
+@resumable
 def explain(
     env: object,
     policy: object = None,
@@ -60,7 +62,7 @@ def explain(
     normalize: object = None,
     activation: str | None = None,
     weights: str | None = None,
-    **running: Unpack[Running],
+    **running: Unpack[Resuming],
 ) -> "TreeResult | ExplainResult":
     """Fit a decision tree to an agent, explain it, and measure how far it can be trusted.
 
@@ -69,7 +71,7 @@ def explain(
     """
     given = only_given(locals())
     del given["env"]
-    require_known(given.pop("running"), Running)
+    require_known(given.pop("running"), Resuming)
     given.pop("policy", None)
     require_one_of("recipe", recipe or "small", ["small", "paper"])
     require_one_of("goal", goal or GOALS[0], GOALS)
@@ -104,6 +106,8 @@ def _explain_vectors(
     folder = None if out is None else make_folder(out)
     require_writable(folder and folder / "result.json")
     subject = VectorSubject(Driver(simulator, bound.binding), bound)
+    if store := pieces.current():
+        store.require_same("simulation", subject.driver.facts(bound.network))
     data = subject.record(range(episodes))
     result = explain_small(
         data,

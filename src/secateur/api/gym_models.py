@@ -33,6 +33,12 @@ def open_env(model: object, keywords: Mapping[str, Any]) -> tuple[gymnasium.Env[
     return model, name
 
 
+def another_env(spec: Any) -> gymnasium.Env[Any, Any]:
+    """By its spec, as a worker has not registered the user's own ids."""
+    with warnings.catch_warnings(action="ignore"):
+        return gymnasium.make(spec)
+
+
 def open_gym(
     model: object, keywords: Mapping[str, Any], labels: Sequence[str], horizon: int | str | None
 ) -> Program:

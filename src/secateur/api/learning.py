@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from secateur import limits
@@ -91,8 +92,6 @@ def train_on_model(
 
     selection = Selection(control, asked, objective)
     dynamics = Dynamics(survey, objective)
-    learning.learn(algo, dynamics, widths, steps, max_steps, learning_rate, seed, selection.review)
-
     options = {
         "const": _as_text(const if episodes else opened.program.scope.given),
         "horizon": horizon,
@@ -114,8 +113,21 @@ def train_on_model(
         command += ["--property", text]
     command += [word for text in label_texts(label) for word in ("--label", text)]
     command += [word for name, v in options.items() if v for word in (f"--{name}", str(v))]
-    provenance = {"command": shlex.join(command), "kept_step": selection.step}
-    policy = Policy(selection.network, control.binding, provenance, scores=_SCORES[algo])
+
+    def best() -> Policy:
+        provenance = {"command": shlex.join(command), "kept_step": selection.step}
+        return Policy(selection.network, control.binding, provenance, scores=_SCORES[algo])
+
+    try:
+        learning.learn(
+            algo, dynamics, widths, steps, max_steps, learning_rate, seed, selection.review
+        )
+    except KeyboardInterrupt as interrupt:
+        if out and selection.step:  # Beside the file, which may hold a finished policy.
+            save_policy(best(), aside := Path(out).with_suffix(f".interrupted{Path(out).suffix}"))
+            interrupt.add_note(f"The best policy so far is in {aside}.")
+        raise
+    policy = best()
     if out:
         save_policy(policy, out)
     history = selection.history

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -17,9 +16,8 @@ from secateur.api.options import (
     require_whole,
     wants_estimates,
 )
-from secateur.api.running import command, require_known
-from secateur.arrays import Floats
-from secateur.checking.verification import Verifier
+from secateur.api.running import command, require_known, resumable
+from secateur.checking.task import Task
 from secateur.errors import InputError, require_one_of
 from secateur.extras import require_extra
 from secateur.files import PathLike, require_writable
@@ -28,13 +26,17 @@ from secateur.policies.storage import require_savable, save_policy
 from secateur.pruning.importance import importance
 from secateur.pruning.plan import FILLS, Amounts, Method, Plan, read_amounts
 from secateur.pruning.results import PruneResult
-from secateur.pruning.sweep import mean_inputs, sharing, sweep
+from secateur.pruning.sweep import Sweep, ranked
 from secateur.report.spreadsheet import write_csv
+
+if TYPE_CHECKING:
+    from secateur.checking.simulation import Simulation
 
 _AMOUNTS = "0:1:0.01"
 
 
 @command
+@resumable
 def prune(
     model: object,
     policy: object,
@@ -97,40 +99,36 @@ def prune(
         )
         return _written(trial.prune(chosen, name), csv, plot)
     refuse_options({"name": name}, (), "anything but a game")
-    check: Any
+    judge: Task | Simulation
     if wants_estimates(model, measure):
         from secateur.api.simulators import open_simulation
 
-        simulation, bound = open_simulation(model, policy, measure, played)
-        check, means = simulation.check, partial(simulation.mean_inputs, bound.network)
+        judge, bound = open_simulation(model, policy, measure, played)
     else:
         case = Case(model, property, options)
         bound = case.policy(policy)
-        control = case.control(bound, way_of_acting(bound, stochastic, epsilon))
-        verifier = Verifier(control, case.properties, case.engine)
-        check, means = (
-            sharing(verifier, bound.network),
-            partial(mean_inputs, control, bound.network),
-        )
+        judge = case.task(bound, way_of_acting(bound, stochastic, epsilon))
     require_savable(bound, out)
-
-    @cache
-    def filling() -> Floats:
-        return means() if fill == "mean" else np.zeros(bound.binding.inputs)
-
-    plan = Plan(bound, methods, layer, read_amounts(amounts), samples, seed, chosen, filling)
+    zeros = np.zeros(bound.binding.inputs)
+    plan = Plan(bound, methods, layer, read_amounts(amounts), samples, seed, chosen, zeros)
     jobs = plan.jobs()
     if out and len(jobs) > 1:
         raise InputError(
             f"--out saves one policy, and this sweep has {len(jobs):,} points. Give one method, "
             "one layer and one amount (with --samples 1 for random, or --cut NAME for feature)."
         )
+    if fill == "mean":
+        plan = replace(plan, fill=judge.mean_inputs(bound.network))
+    sweep = Sweep(judge, plan)
     if out:  # A user's function is asked once, so that the network saved is the one checked.
-        pruned = jobs[0].network()
-        jobs = [jobs[0]._replace(network=lambda: pruned)]
-    result: PruneResult[Any] = replace(sweep(check, bound.network, jobs), fill=fill)
+        pruned = sweep.jobs[0].network()
+        result = ranked(sweep.check(bound.network), [sweep.point(jobs[0].cut, pruned)])
+    else:
+        result = sweep.run()
+    result = replace(result, fill=fill)
     if shapley:
-        credits = importance(verifier, bound.network, plan.fills(), tolerance, samples, seed)
+        assert isinstance(judge, Task)
+        credits = importance(judge, bound.network, plan.fills(), tolerance, samples, seed)
         result = replace(result, shapley=credits)
     if out:
         cuts = [*bound.provenance.get("pruned", ()), jobs[0].cut.describe()]

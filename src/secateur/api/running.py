@@ -1,24 +1,37 @@
 """The keywords that say how a command runs, and not what it finds."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from functools import wraps
+from inspect import signature
 from typing import Any, ParamSpec, TypedDict, TypeVar
 
-from secateur import limits, threads
+from secateur import limits, memory, threads
 from secateur.api.inputs import Labels, label_texts
+from secateur.api.options import require_whole
+from secateur.api.origins import input_facts
 from secateur.api.reporting import reported
 from secateur.errors import InputError, suggest
-from secateur.files import PathLike
+from secateur.files import PathLike, make_folder
 from secateur.shown import Shown
+from secateur.workers import pieces, spreading
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result", bound=Shown)
+
+_MOST_JOBS = 1024
 
 
 class Running(TypedDict, total=False):
     report: PathLike | None
     limit: Labels
     max_states: int | None
+    jobs: int | None
+    cluster: str | None
+
+
+class Resuming(Running, total=False):
+    resume: PathLike | None
 
 
 def command(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -28,7 +41,32 @@ def command(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     @wraps(function)
     def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         taken: dict[str, Any] = {k: keywords.pop(k, None) for k in Running.__optional_keys__}
-        with limits.limited(_amounts(taken["limit"], taken["max_states"])), threads.using(None):
+        if (jobs := taken["jobs"]) is not None:
+            require_whole(1, _MOST_JOBS, jobs=jobs)
+        with (
+            limits.limited(_amounts(taken["limit"], taken["max_states"])),
+            memory.watched(),
+            threads.using(jobs),
+            spreading.spread(jobs, taken["cluster"]),
+        ):
+            return function(*arguments, **keywords)
+
+    return run
+
+
+def resumable(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Act on the keyword `resume`."""
+
+    @wraps(function)
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        folder: Any = keywords.pop("resume", None)
+        if folder is None:
+            return function(*arguments, **keywords)
+        with closing(pieces.Store(make_folder(folder))) as store, pieces.kept_in(store):
+            given = signature(function).bind(*arguments, **keywords)
+            given.apply_defaults()
+            facts = input_facts({**given.arguments, **given.kwargs})
+            store.require_same("options", {"the command": function.__name__} | facts)
             return function(*arguments, **keywords)
 
     return run

@@ -8,6 +8,7 @@ from secateur.api.cases import Case, Options
 from secateur.api.inputs import Names, way_of_acting
 from secateur.api.options import require_number, require_whole
 from secateur.api.running import command
+from secateur.checking.search import Search
 from secateur.errors import UnsupportedError
 from secateur.files import PathLike, require_writable
 from secateur.policies.black_box import BlackBox
@@ -45,9 +46,8 @@ def shrink(
             f"{bound.name} is not a plain multilayer perceptron, which shrink needs. "
             "distill takes any policy."
         )
-    control = case.control(bound, way_of_acting(bound, stochastic, epsilon))
-    search = case.search(control, bound.network, tolerance, start + budget)
-    result = sparsest(search, control, bound, repair, seed)
+    task = case.task(bound, way_of_acting(bound, stochastic, epsilon))
+    result = sparsest(Search(task, bound.network, tolerance, start + budget, seed), bound, repair)
     made = {
         "shrunk": "refitted" if repair else "zeroed",
         "verified": case.certificate(result.shrunk, tolerance),

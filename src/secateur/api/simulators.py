@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from secateur import limits, zoo
-from secateur.api.gym_models import open_env
+from secateur.api.gym_models import another_env, open_env
 from secateur.api.inputs import Names, const_pairs, open_policy, stated_binding, way_of_acting
 from secateur.api.options import refuse_options, require_whole
 from secateur.checking.driving import Driver
@@ -41,7 +42,7 @@ def open_simulator(
         first.spec.max_episode_steps if first.spec else getattr(first.unwrapped, "max_steps", None)
     )
     cap = min(filter(None, (own, max_steps)), default=_STEPS)
-    make = (lambda: open_env(env, keywords)[0]) if named else None
+    make = partial(another_env, first.spec) if named else None
     simulator = Simulator(name.removeprefix("gym:"), first, make, int(cap), int(seed))
     flags = (options.get("features"), options.get("actions"), options.get("disabled"))
     reading: dict[str, Any] = {key: options.get(key) for key in _READING}

@@ -14,6 +14,9 @@ from secateur.policies.binding import Binding
 from secateur.policies.network import Network
 from secateur.policies.observer import encoded
 from secateur.policies.policy import NOT_A_NUMBER, prefer
+from secateur.workers.pieces import Piece, digest
+
+_SAMPLED_STEPS = 100
 
 
 class Driver:
@@ -68,6 +71,18 @@ class Driver:
             return np.asarray((ends <= points[:, None]).sum(axis=1))
 
         return self.simulator.play(numbers, choose, watch, self.masked)
+
+    def facts(self, network: Network) -> Piece:
+        """What tells one live environment or policy from another: how the first episode begins."""
+        views: list[View] = []
+        (outcome,) = self.play(network, [0], views.append)
+        begun = views[: min(outcome.steps, _SAMPLED_STEPS)]
+        return {
+            "--policy": digest(network),
+            "the first episode": np.concatenate([view.observations for view in begun]),
+            "the first episode's return": np.array([outcome.score]),
+            "the policy's scores": np.concatenate([self.scores(network, view) for view in begun]),
+        }
 
     def _allowed(self, view: View) -> Bools:
         """In the network's order. Where nothing is offered, everything is."""

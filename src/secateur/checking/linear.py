@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from secateur import threads
 from secateur.arrays import Bools, Floats, Ints
 from secateur.checking.estimates import EPSILON, SMALLEST, Estimate
 from secateur.checking.graphs import Predecessors, successors_first
@@ -153,7 +154,8 @@ class _System:
         from scipy.sparse.linalg import splu
 
         try:
-            return splu(self._difference.tocsc()).solve(constant)
+            with threads.using(None):
+                return splu(self._difference.tocsc()).solve(constant)
         except RuntimeError:  # Singular, to double precision.
             return guess
 

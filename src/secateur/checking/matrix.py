@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from secateur import memory
 from secateur.arrays import Array, Bools, Ints
 from secateur.kernels import inner, prefetch
 from secateur.prism.arithmetic import Number
@@ -11,6 +12,7 @@ from secateur.prism.arithmetic import Number
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_SORTING_BYTES = 48  # For each entry.
 _CACHED_VALUES, _AHEAD = 1 << 18, np.uint64(128)
 
 
@@ -62,6 +64,7 @@ class Matrix(NamedTuple):
 
     def sorted(self) -> "Matrix":
         """Each row by target, with no target twice and no zero."""
+        memory.require_room(_SORTING_BYTES * len(self.targets), "sorting the transitions")
         keys = self.entry_rows() * self.states + self.targets
         order = np.argsort(keys, kind="stable")
         order = order[self.probabilities[order] != 0]

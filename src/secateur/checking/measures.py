@@ -89,6 +89,11 @@ class EstimateResult(Shown):
     epsilon: float | None = None
     confidence: float = CONFIDENCE
 
+    @classmethod
+    def from_piece(cls, piece: Mapping[str, Any]) -> "EstimateResult":
+        """From `asdict` of one."""
+        return cls(**{**piece, "results": tuple(Estimated(**each) for each in piece["results"])})
+
     def to_dict(self) -> dict[str, Any]:
         results = [each.to_dict() for each in self.results]
         return {

@@ -1,6 +1,7 @@
 """What a check found. Terminal, JSON and figures all render these."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -91,6 +92,12 @@ class CheckResult(Shown):
     epsilon: float | None = None
     horizon: int | None = None
     starts: int | None = None
+
+    @classmethod
+    def from_piece(cls, piece: Mapping[str, Any]) -> "CheckResult":
+        """From `asdict` of one with no paths and no best values."""
+        answers = tuple(Answer(**each) for each in piece["results"])
+        return cls(**{**piece, "results": answers, "uncontrolled": tuple(piece["uncontrolled"])})
 
     @property
     def holds(self) -> bool:

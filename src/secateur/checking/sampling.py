@@ -10,7 +10,7 @@ from secateur.checking.exploration import Reached, Shares
 from secateur.policies.network import Network
 from secateur.progress import progress
 
-_BATCH = 512
+_BATCH = 8192
 _LEAST = 1e-200  # A softmax is never 0, and its products with probabilities must not be either.
 
 

@@ -8,10 +8,12 @@ from secateur.arrays import Floats
 from secateur.checking.driving import Driver
 from secateur.checking.measures import EstimateResult, Measure, estimates
 from secateur.environments.observations import OverObservations
-from secateur.environments.simulator import View
+from secateur.environments.outcomes import collect
+from secateur.environments.simulator import SIDE_BY_SIDE, View
 from secateur.policies.network import Network
 from secateur.prism.expressions import Type
-from secateur.progress import progress
+from secateur.workers import pieces
+from secateur.workers.pieces import Piece
 
 
 class Simulation:
@@ -23,21 +25,30 @@ class Simulation:
 
     def check(self, network: Network) -> EstimateResult:
         simulator, acting = self._driver.simulator, self._driver.acting
-        held = np.zeros((self._episodes, len(self._watched)), bool)
-        with progress("simulating", "steps") as bar:
-
-            def watch(view: View) -> None:
-                bar.update(len(view.numbers))
-                if self._watched:
-                    held[view.numbers] |= self._conditions(view.observations) != 0
-
-            outcomes = self._driver.play(network, range(self._episodes), watch)
+        if store := pieces.current():
+            store.require_same("simulation", self.facts(network))
+        numbers = range(self._episodes)
+        played = collect(_play, (self, network), numbers, SIDE_BY_SIDE, "the policy", [network])
+        outcomes, held = played.outcomes, played.joined("held")
         found = estimates(
             self._measures, outcomes, dict(zip(self._watched, held.T, strict=True)), simulator.seed
         )
         cut_short = float(np.mean([not each.finished for each in outcomes]))
         setting = (simulator.max_steps, cut_short, simulator.seed, acting.name, acting.epsilon)
         return EstimateResult(found, self._episodes, *setting)
+
+    def facts(self, network: Network) -> Piece:
+        return self._driver.facts(network)
+
+    def play(self, network: Network, numbers: range) -> Piece:
+        held = np.zeros((len(numbers), len(self._watched)), bool)
+
+        def watch(view: View) -> None:
+            if self._watched:
+                rows = np.subtract(view.numbers, numbers.start)
+                held[rows] |= self._conditions(view.observations) != 0
+
+        return {"outcomes": self._driver.play(network, numbers, watch), "held": held}
 
     def mean_inputs(self, network: Network) -> Floats:
         """Over every observation of the episodes."""
@@ -52,3 +63,7 @@ class Simulation:
 
         self._driver.play(network, range(self._episodes), watch)
         return total / rows
+
+
+def _play(shared: tuple[Simulation, Network], numbers: range) -> Piece:
+    return shared[0].play(shared[1], numbers)

@@ -4,11 +4,11 @@ Storm gets a matrix, sets of states, a reward vector and a formula over those; n
 text. A matrix of fractions is solved exactly.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import stormpy as sp
@@ -18,11 +18,15 @@ from secateur.checking.estimates import EPSILON, Estimate, TooCoarseError
 from secateur.checking.matrix import Matrix
 from secateur.errors import UnsupportedError
 from secateur.prism.program import Variable
+from secateur.workers.apart import apart
 
 _CHUNK = 30_000  # One call for a whole matrix is five times slower.
 # Past this many iterations for each state, rational arithmetic is the quicker way.
 _ITERATIONS_PER_STATE, _FEWEST_ITERATIONS = 1000, 20_000
 
+_QUICK_ENTRIES, _QUICK_FORMULA = 1000, 100  # Below these, forking costs more than solving.
+
+Answer = TypeVar("Answer")
 Labels = Mapping[str, Bools]
 
 
@@ -54,7 +58,15 @@ class Storm:
         structures = {}
         if rewards is not None:
             structures["r"] = (rewards, None) if by_state else (None, rewards)
-        result = self._check(formula, self._parts(labels, structures), precision, bounds)
+        parts = self._parts(labels, structures)
+        return self._stoppably(formula, lambda: self._solve(formula, parts, precision, bounds))
+
+    def _stoppably(self, formula: str, question: Callable[[], Answer]) -> Answer:
+        quick = len(self._matrix.targets) <= _QUICK_ENTRIES and len(formula) <= _QUICK_FORMULA
+        return question() if quick else apart(question, "Storm")
+
+    def _solve(self, formula: str, parts: Any, precision: float, bounds: bool) -> Estimate:
+        result = self._check(formula, parts, precision, bounds)
         if self._matrix.exact:
             values = [_fraction(result.get_value(state)) for state in range(self._matrix.states)]
             return Estimate.exactly(np.array(values, object))
@@ -73,9 +85,12 @@ class Storm:
 
     def holds(self, formula: str, labels: Labels) -> Bools:
         """The states that satisfy a threshold of 0 or 1, which the graph alone decides."""
-        result = self._check(formula, self._parts(labels, {}), 1e-6, False)
-        truths = np.zeros(self._matrix.states, bool)
-        truths[list(result.get_truth_values_vector())] = True
+        parts, truths = self._parts(labels, {}), np.zeros(self._matrix.states, bool)
+
+        def satisfying() -> list[int]:
+            return list(self._check(formula, parts, 1e-6, False).get_truth_values_vector())
+
+        truths[self._stoppably(formula, satisfying)] = True
         return truths
 
     def export(

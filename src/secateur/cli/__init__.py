@@ -8,10 +8,17 @@ from contextlib import redirect_stdout
 
 import secateur
 from secateur.cli.arguments import parser
-from secateur.errors import LimitError, SecateurError
+from secateur.cli.interrupts import ending_on_interrupt
+from secateur.errors import SecateurError
 from secateur.shown import view_of
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
+_PIPE_CLOSED = 141  # As a shell reports SIGPIPE.
+
+
+def program() -> int:
+    """`main`, for a process of its own."""
+    with ending_on_interrupt():
+        return main()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,12 +36,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SecateurError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_status
-    except MemoryError:
-        print("error: out of memory. Make the model or the run smaller.", file=sys.stderr)
-        return LimitError.exit_status
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return _INTERRUPTED
     except BrokenPipeError:  # Python flushes once more at exit, which must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED

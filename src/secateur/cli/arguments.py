@@ -53,12 +53,21 @@ def parser() -> ArgumentParser:
             allow_abbrev=False,
         )
         add_arguments(command)
-        command.add_argument(
-            "--limit", action="append", metavar="NAME=N", help="such as memory=16G; repeats"
-        )
+        _running(command, name)
         command.add_argument("--report", metavar="FILE.html", help="write a page to pass on")
         command.add_argument("--json", action="store_true", help="print one JSON object")
     return top
+
+
+def _running(command: ArgumentParser, name: str) -> None:
+    add = command.add_argument_group("running").add_argument
+    if name not in ("train", "inspect"):
+        add("--jobs", type=int, metavar="N", help="use this many cores, and as many processes")
+    if name not in ("train", "inspect", "diff", "demo"):
+        add("--cluster", metavar="ADDRESS", help="spread the work over a Dask cluster")
+    if name in ("check", "prune", "explain"):
+        add("--resume", metavar="DIR", help="keep points and episodes here, and continue from them")
+    add("--limit", action="append", metavar="NAME=N", help="such as memory=16G; repeats")
 
 
 def _check(command: ArgumentParser) -> None:

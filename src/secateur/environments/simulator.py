@@ -6,6 +6,7 @@ depend on which others are played beside it.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -17,7 +18,7 @@ from secateur.environments.gym_model import action_names
 from secateur.environments.outcomes import Outcome
 from secateur.errors import InputError, UnsupportedError, users_code
 
-_SIDE_BY_SIDE = 50
+SIDE_BY_SIDE = 50
 _SEEDS_APART = 100_000_007  # Seeds stay within 32 bits, which numpy's older generator needs.
 # The names of the observation's values, and of the actions, as Gymnasium's manual has them.
 _KNOWN = {
@@ -57,13 +58,8 @@ class Simulator:
         max_steps: int,
         seed: int,
     ) -> None:
-        self.name, self.max_steps, self.seed, self._make, self._envs = (
-            name,
-            max_steps,
-            seed,
-            make,
-            [env],
-        )
+        self.name, self.max_steps, self.seed = name, max_steps, seed
+        self._first, self._make = env, make
         if not isinstance(space := env.action_space, spaces.Discrete):
             raise UnsupportedError(
                 f"{name} has the actions {space}, and Secateur needs Discrete ones"
@@ -91,7 +87,7 @@ class Simulator:
         masked: bool = False,
     ) -> list[Outcome]:
         """`watch` sees every observation, the last one too. A view has masks if it is `masked`."""
-        outcomes, batch = [], min(_SIDE_BY_SIDE if self._make else 1, len(numbers))
+        outcomes, batch = [], min(SIDE_BY_SIDE if self._make else 1, len(numbers))
         with users_code(self.name):
             while self._make and len(self._envs) < batch:
                 self._envs.append(self._make())
@@ -116,6 +112,10 @@ class Simulator:
         if not np.isfinite([each.score for each in outcomes]).all():
             raise InputError(f"{self.name} gives rewards that are not finite numbers")
         return outcomes
+
+    @cached_property
+    def _envs(self) -> list[gymnasium.Env[Any, Any]]:
+        return [self._first]
 
     def _step(self, episode: _Episode, action: int) -> None:
         answer = episode.env.step(action + self._first_action)

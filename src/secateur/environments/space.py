@@ -66,7 +66,7 @@ class StateSpace:
         return int(self.graph.counts[STATES])
 
     def expand(self, states: Ints, picks: Ints) -> None:
-        """Generate what each pick leaves in its state, unless that has been done. No pair repeats."""
+        """Generate what each pick leaves in its state, if not done yet. No pair may repeat."""
         states, picks = np.asarray(states, np.uint32), np.asarray(picks, np.int32)
         done = 0
         if len(threads.shares(len(states), _WORTH_A_THREAD)) > 1:

@@ -94,8 +94,7 @@ class Graph(BlackBox):
         return session_for(self._with_weights().SerializeToString(), self.name, threads=1)
 
 
-def session_for(model: bytes, name: str, threads: int = 0) -> Any:
-    """0 threads are as many as ONNX Runtime likes."""
+def session_for(model: bytes, name: str, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

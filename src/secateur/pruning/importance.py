@@ -6,7 +6,9 @@ behind a property once all the other features are cut.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import cache, partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -14,54 +16,54 @@ from secateur.arrays import Floats, Ints, distinct_rows
 from secateur.checking.control import Control
 from secateur.checking.keeping import keeps, requirements
 from secateur.checking.results import CheckResult
-from secateur.checking.verification import Verifier
+from secateur.checking.task import Task
 from secateur.errors import InputError
 from secateur.policies.network import Network, Signal
-from secateur.progress import progress
 from secateur.pruning.plan import Fills
 from secateur.pruning.results import Credit, Importance
+from secateur.workers import spreading
+from secateur.workers.pieces import Piece
 
 EXACT_FEATURES = 12
 
 
 def importance(
-    verifier: Verifier, network: Network, fills: Fills, tolerance: float, samples: int, seed: int
+    task: Task, network: Network, fills: Fills, tolerance: float, samples: int, seed: int
 ) -> Importance:
     """`fills` has the features that play. Beyond EXACT_FEATURES, each of the `samples` is a random
     order of them, with its reverse."""
     names, count = list(fills), len(fills)
-    exact, seen = count <= EXACT_FEATURES, set()
+    exact = count <= EXACT_FEATURES
     if not exact and samples < 2:
         raise InputError(
             f"the Shapley values of {count} features are sampled: give --samples 2 or more"
         )
-    total = 2**count if exact else 2 * samples * (count - 1) + 2
+    random = np.random.default_rng(seed)
+    orders = [random.permutation(count).tolist() for _ in range(0 if exact else samples)]
+    growing = (
+        coalition
+        for forwards in orders
+        for order in (forwards, forwards[::-1])
+        for coalition in accumulate((1 << k for k in order), initial=0)
+    )
+    needed = list(range(2**count) if exact else dict.fromkeys(growing))
+    cut = partial(_check, fills)
+    found = spreading.map(
+        cut, (task, network), needed, ["set"], "cutting sets of features", "checks"
+    )
+    checked = dict(zip(needed, found, strict=True))
 
-    with progress("cutting sets of features", "checks", total) as bar:
+    @cache
+    def check(coalition: int) -> CheckResult:
+        return CheckResult.from_piece(checked.get(coalition) or cut((task, network), coalition))
 
-        @cache
-        def check(coalition: int) -> CheckResult:
-            cut = [name for k, name in enumerate(names) if not coalition >> k & 1]
-            inputs = {column: fill for name in cut for column, fill in fills[name].items()}
-            pruned = network.without_inputs(inputs)
-            seen.add(coalition)
-            bar.update()
-            try:
-                return verifier.check(
-                    pruned, partial(_scores, verifier.control, pruned, list(inputs))
-                )
-            except InputError as error:
-                raise type(error)(f"after cutting {', '.join(cut)}: {error}") from None
+    def worth(coalition: int) -> Floats:
+        return np.array([answer.numbers() for answer in check(coalition).results], float)
 
-        def worth(coalition: int) -> Floats:
-            return np.array([answer.numbers() for answer in check(coalition).results], float)
-
-        with np.errstate(invalid="ignore"):
-            values, margins = (
-                _exact(worth, count) if exact else _sampled(worth, count, samples, seed)
-            )
-        required = requirements(verifier.properties, check(2**count - 1), tolerance)
-        minimal = _minimal(lambda each: keeps(required, check(each)), sorted(seen), count)
+    with np.errstate(invalid="ignore"):
+        values, margins = _exact(worth, count) if exact else _sampled(worth, orders)
+    required = requirements(task.properties, check(2**count - 1), tolerance)
+    minimal = _minimal(lambda each: keeps(required, check(each)), sorted(needed), count)
     credits = [
         tuple(_credit(*each, exact) for each in zip(value, margin, strict=True))
         for value, margin in zip(values, margins, strict=True)
@@ -78,6 +80,19 @@ def importance(
         else tuple(x for k, x in enumerate(names) if minimal >> k & 1),
         minimal_check=None if minimal is None else check(minimal),
     )
+
+
+def _check(fills: Fills, shared: tuple[Task, Network], coalition: int) -> Piece:
+    task, network = shared
+    cut = [name for k, name in enumerate(fills) if not coalition >> k & 1]
+    inputs = {column: fill for name in cut for column, fill in fills[name].items()}
+    pruned = network.without_inputs(inputs)
+    try:
+        return asdict(
+            task.verifier.check(pruned, partial(_scores, task.control, pruned, list(inputs)))
+        )
+    except InputError as error:
+        raise type(error)(f"after cutting {', '.join(cut)}: {error}") from None
 
 
 def _scores(control: Control, network: Network, cut: list[int], states: Ints) -> Signal:
@@ -100,23 +115,20 @@ def _exact(worth: Callable[[int], Floats], count: int) -> tuple[Floats, Floats]:
     return values, np.zeros_like(values)
 
 
-def _sampled(
-    worth: Callable[[int], Floats], count: int, samples: int, seed: int
-) -> tuple[Floats, Floats]:
+def _sampled(worth: Callable[[int], Floats], orders: Sequence[list[int]]) -> tuple[Floats, Floats]:
     """The means, and half the width of Student's 95% interval."""
     from scipy.special import stdtrit
 
-    random, gains = np.random.default_rng(seed), np.zeros((samples, count, *worth(0).shape))
-    for sample in gains:
-        forwards = random.permutation(count).tolist()
+    samples = len(orders)
+    gains = np.zeros((samples, len(orders[0]), *worth(0).shape))
+    for sample, forwards in zip(gains, orders, strict=True):
         for order in (forwards, forwards[::-1]):
             coalition = 0
             for k in order:
                 sample[k] += (worth(coalition | 1 << k) - worth(coalition)) / 2
                 coalition |= 1 << k
-    return gains.mean(axis=0), stdtrit(samples - 1, 0.975) * gains.std(
-        axis=0, ddof=1
-    ) / samples**0.5
+    errors = gains.std(axis=0, ddof=1) / samples**0.5
+    return gains.mean(axis=0), stdtrit(samples - 1, 0.975) * errors
 
 
 def _credit(ends: Floats, margins: Floats, exact: bool) -> Credit:

@@ -53,8 +53,8 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """`features` names the features to cut, or is empty for all of them. `fill` gives what each
-    input then reads, and is asked when a network is first needed."""
+    """`features` names the features to cut, or is empty for all of them. `fill` has what each
+    input then reads."""
 
     policy: Policy
     methods: Sequence[Method]
@@ -63,7 +63,7 @@ class Plan:
     samples: int
     seed: int
     features: Sequence[str]
-    fill: Callable[[], Floats]
+    fill: Floats
 
     def jobs(self) -> list[Job]:
         if not self.methods:
@@ -116,7 +116,7 @@ class Plan:
         return (cuts.smallest_first if method == "l1" else cuts.weakest_units)(network, layers)
 
     def fills(self) -> Fills:
-        values = self.fill().tolist()
+        values = self.fill.tolist()
         return {name: {k: values[k] for k in columns} for name, columns in self._columns().items()}
 
     def _feature_jobs(self) -> Iterator[Job]:

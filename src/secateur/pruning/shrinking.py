@@ -13,10 +13,8 @@ from typing import Any
 import numpy as np
 
 from secateur.checking.coaching import Coach, styles
-from secateur.checking.control import Control
-from secateur.checking.ground import Ground
-from secateur.checking.keeping import Search, Searched
 from secateur.checking.results import CheckResult
+from secateur.checking.search import Search, Searched
 from secateur.policies.network import Network
 from secateur.policies.policy import Policy
 from secateur.pruning.choosing import Chooser
@@ -53,26 +51,21 @@ class ShrinkResult(Searched):
         }
 
 
-def sparsest(
-    search: Search, control: Control, policy: Policy, repair: bool, seed: int
-) -> ShrinkResult:
-    network, random = policy.network, np.random.default_rng(seed)
+def sparsest(search: Search, policy: Policy, repair: bool) -> ShrinkResult:
+    network = policy.network
 
     def explore() -> None:
-        ground = Ground(control, network, control)
-        start = without_dead_units(without_silent_weights(network, ground.met()))
+        start = without_dead_units(without_silent_weights(network, search.ground.met()))
         search.judge(start, count_weights(start))
         smaller = _by_magnitude(search, start)
         # Where every action must stay, choosing often does better than refitting.
         for faithful in styles(search.required):
             kinds: list[type[Chooser | Refitter]] = [Refitter] if repair else []
             for kind in [Chooser, *kinds] if faithful or not repair else kinds:
-                descent = partial(
-                    _descend, search, ground, faithful, kind, smaller if faithful else start, random
-                )
+                descent = partial(_descend, faithful, kind, smaller if faithful else start)
                 search.while_it_helps(descent, 1 if faithful else _DESCENTS)
 
-    size, found, check = search.run(control, "weights", count_weights(network), explore)
+    size, found, check = search.run("weights", count_weights(network), explore)
     scores = None if repair and policy.scores == "values" else policy.scores
     return ShrinkResult(
         weights_before=count_weights(network),
@@ -100,15 +93,15 @@ def _by_magnitude(search: Search, network: Network) -> Network:
 
 
 def _descend(
-    search: Search,
-    ground: Ground,
     faithful: bool,
     kind: type[Chooser | Refitter],
     start: Network,
+    search: Search,
     random: np.random.Generator,
 ) -> None:
     if not (count := count_weights(start)):
         return
+    ground = search.ground
     coach = Coach(ground, search.required, faithful)
     safe, cut, failures = kind(start, Lessons(coach, random)), 0.2 if faithful else _LARGEST_CUT, 0
     while failures < _FAILURES and count:

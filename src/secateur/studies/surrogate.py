@@ -3,7 +3,6 @@
 All work is kept in files, and whatever is found there is not done again.
 """
 
-import hashlib
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secateur import zoo
-from secateur.api.explain import explain
 from secateur.api.explain_games import plan_rollouts
 from secateur.environments.atari import Game
 from secateur.errors import InputError, require_one_of
@@ -21,12 +19,13 @@ from secateur.policies.pixels import duelling
 from secateur.policies.storage import SUFFIXES
 from secateur.studies import published_surrogate
 from secateur.studies.markdown import images
+from secateur.studies.surrogate_games import FIGURES, GameWork, finish
 from secateur.studies.surrogate_tables import STICKY, GameStudy, SurrogateStudy
+from secateur.workers import spreading
 
 if TYPE_CHECKING:
     from secateur.training.rainbow.run import Run
 
-_FIGURES = {"figure1.png": "motion.png", "figure2.png": "shapley.png", "figure3.png": "tree.png"}
 _EXPLAINING_SECONDS_PER_STEP = 0.004  # Rough: rollouts, six trees and the edit test.
 
 
@@ -52,25 +51,29 @@ def reproduce_surrogate(
     training: dict[str, Any] = {"preset": preset, "steps": steps, "seed": seed}
     hardware: dict[str, Any] = {"device": device, "precision": precision}
     missing = [name for name in chosen if not files[name].exists()]
-    runs = {name: _plan(chosen[name], training | hardware) for name in missing}
-    provenance = {
-        name: _provenance(files[name], chosen[name]) for name in files if name not in runs
-    }
+    here = {} if spreading.is_remote() else hardware  # A worker may have a GPU that this lacks.
+    runs = {name: _plan(chosen[name], training | here) for name in missing}
+    for name in files.keys() - runs.keys():
+        _provenance(files[name], chosen[name])
     folder = make_folder(out)
     if agents is None:
         _require_same_training(folder, training)
-    _announce([run for run, _ in runs.values()], len(chosen) * len(STICKY) * episodes * max_steps)
-    studied = []
-    for name, game in chosen.items():
-        if name in runs:
-            from secateur.api.rainbow import train_rainbow
-
-            make_folder(home)
-            checkpoints = Path(resume or folder / "checkpoints", name)
-            train_rainbow(*runs[name], files[name], checkpoints)
-            provenance[name] = _provenance(files[name], game)
-        results = [_explained(game.id, files[name], s, rollouts, folder / name) for s in STICKY]
-        studied.append(GameStudy(name, provenance[name], tuple(results)))
+    if not spreading.is_remote():
+        _announce(
+            [run for run, _ in runs.values()], len(chosen) * len(STICKY) * episodes * max_steps
+        )
+    checkpoints = Path(resume or folder / "checkpoints")
+    works = [
+        GameWork(
+            game.id, files[name], folder / name, checkpoints / name, rollouts, training | hardware
+        )
+        for name, game in chosen.items()
+    ]
+    finish(works)
+    studied = [
+        GameStudy(name, _provenance(files[name], chosen[name]), work.results())
+        for name, work in zip(chosen, works, strict=True)
+    ]
     study = SurrogateStudy(tuple(studied), folder)
     _write(study)
     return study
@@ -147,27 +150,12 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{seconds / 60:.1f} minutes"
 
 
-def _explained(
-    env: str, agent: Path, sticky: float, rollouts: Mapping[str, Any], parent: Path
-) -> dict[str, Any]:
-    """The receipt is written last, and says what the result beside it was made from."""
-    folder = parent / ("sticky" if sticky else "plain")
-    receipt, digest = folder / "receipt.json", hashlib.sha256(agent.read_bytes()).hexdigest()
-    text = json.dumps({"agent": digest, **rollouts}, default=int)
-    files = [receipt, *(folder / name for name in ("result.json", *_FIGURES.values()))]
-    if not (all(map(Path.exists, files)) and receipt.read_bytes() == text.encode()):
-        receipt.unlink(missing_ok=True)
-        explain(env, agent, recipe="paper", sticky=sticky, out=folder, **rollouts)
-        write_text(receipt, text)
-    return dict(json.loads((folder / "result.json").read_bytes()))
-
-
 def _write(study: SurrogateStudy) -> None:
     """The figures are those of Pong, or else of the first game, with sticky actions."""
     names = [game.name for game in study.games]
     shown = study.folder / ("Pong" if "Pong" in names else names[0]) / "sticky"
-    for figure, picture in _FIGURES.items():
+    for figure, picture in FIGURES.items():
         with atomic(study.folder / figure) as draft:
             draft.write_bytes((shown / picture).read_bytes())
     write_text(study.folder / "study.json", json.dumps(study.to_dict(), indent=2))
-    write_text(study.folder / "study.md", study.to_markdown() + images(_FIGURES))
+    write_text(study.folder / "study.md", study.to_markdown() + images(FIGURES))

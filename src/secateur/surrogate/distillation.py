@@ -4,7 +4,7 @@ A descent refits a tree to what the coach says of the states that the tree itsel
 of a leaf rises while the tree is good enough, and falls while it is not.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,10 @@ import numpy as np
 
 from secateur.arrays import Ints
 from secateur.checking.coaching import Coach, styles
-from secateur.checking.control import Control
-from secateur.checking.ground import Ground
-from secateur.checking.keeping import Requirement, Search, Searched
+from secateur.checking.keeping import Requirement
 from secateur.checking.results import Answer, CheckResult
+from secateur.checking.search import Search, Searched
 from secateur.errors import InputError
-from secateur.policies.binding import Feature
 from secateur.policies.observer import Observer
 from secateur.policies.policy import Policy
 from secateur.policies.tree import Tree, TreeNetwork, tree_network
@@ -56,25 +54,21 @@ class DistillResult(Searched):
         return {**own, "tree": self.tree.to_dict(), **super().to_dict()}
 
 
-def smallest_tree(
-    search: Search, control: Control, policy: Policy, features: tuple[Feature, ...], seed: int
-) -> DistillResult:
-    space, binding = control.space, replace(policy.binding, features=features)
-    pupil, columns = Control(space, binding, True), Observer(binding, space).expressions
+def smallest_tree(search: Search) -> DistillResult:
+    space, binding = search.pupil.space, search.pupil.binding
+    features, columns = binding.features, Observer(binding, space).expressions
     for feature, column in zip(features, columns, strict=True):
         if column.type is Type.DOUBLE or not feature.is_plain:
             raise InputError(
                 f"a tree tests integers and Booleans, and {feature.expression} is neither"
             )
-    ground = Ground(control, policy.network, pupil)
+    ground = search.ground
     if (large := np.abs(ground.observations).max(axis=0, initial=0) >= _LARGEST).any():
         name = features[large.argmax()].expression
         raise InputError(
             f"a tree tests values below {_LARGEST:,}, so leave {name} out of --variables"
         )
-    size, found, check = search.run(
-        pupil, "leaves", np.inf, _Distiller(search, ground, seed).explore
-    )
+    size, found, check = search.run("leaves", np.inf, partial(_explore, search))
     return DistillResult(
         leaves=size,
         agreement=ground.agreement(found.scores(ground.observations).values.argmax(axis=1)),
@@ -87,39 +81,34 @@ def smallest_tree(
     )
 
 
-class _Distiller:
-    def __init__(self, search: Search, ground: Ground, seed: int) -> None:
-        self._search, self._ground, self._random = search, ground, np.random.default_rng(seed)
-        seen = ground.observations
-        self._bins = Bins.of(seen, [np.unique(column)[:-1] for column in seen.T])
+def _explore(search: Search) -> None:
+    """A tree that copies the network in every state that it reaches comes first."""
+    ground, seen = search.ground, search.ground.observations
+    bins = Bins.of(seen, [np.unique(column)[:-1] for column in seen.T])
+    wrong = (ground.arena.chosen != ground.original[:, None]) & ground.reached[:, None]
+    _judge(search, bins, Grower(bins, ground.pooled(wrong * 1.0), search.random()).grown(1e-9))
+    for faithful in styles(search.required):
+        search.while_it_helps(partial(_descend, bins, faithful), 1 if faithful else _DESCENTS)
 
-    def explore(self) -> None:
-        """A tree that copies the network in every state that it reaches comes first."""
-        ground = self._ground
-        wrong = (ground.arena.chosen != ground.original[:, None]) & ground.reached[:, None]
-        self._judge(Grower(self._bins, ground.pooled(wrong * 1.0), self._random).grown(1e-9))
-        for faithful in styles(self._search.required):
-            self._search.while_it_helps(
-                partial(self._descend, faithful), 1 if faithful else _DESCENTS
-            )
 
-    def _descend(self, faithful: bool) -> None:
-        coach = Coach(self._ground, self._search.required, faithful)
-        grower = Grower(self._bins, coach.costs, self._random)
-        price = grower.cost(grower.grown(np.inf)) / (1e6 if faithful else 2e3)
-        sketch, least, idle, rise = grower.grown(price, daring=_DARING), np.inf, 0, 2.0
-        while idle < _PATIENCE and least > 1:
-            sketch, idle = grower.improved(sketch, price, _DARING), idle + 1
-            if coach.review(self._bins.act(sketch), self._judge(sketch)):
-                price *= rise
-                if leaves_of(sketch) < least:
-                    least, idle = leaves_of(sketch), 0
-            elif np.isinf(least):
-                price /= rise
-            else:
-                price, rise = price / _FALL, _RISE
-            grower = Grower(self._bins, coach.costs, self._random)
+def _descend(bins: Bins, faithful: bool, search: Search, random: np.random.Generator) -> None:
+    coach = Coach(search.ground, search.required, faithful)
+    grower = Grower(bins, coach.costs, random)
+    price = grower.cost(grower.grown(np.inf)) / (1e6 if faithful else 2e3)
+    sketch, least, idle, rise = grower.grown(price, daring=_DARING), np.inf, 0, 2.0
+    while idle < _PATIENCE and least > 1:
+        sketch, idle = grower.improved(sketch, price, _DARING), idle + 1
+        if coach.review(bins.act(sketch), _judge(search, bins, sketch)):
+            price *= rise
+            if leaves_of(sketch) < least:
+                least, idle = leaves_of(sketch), 0
+        elif np.isinf(least):
+            price /= rise
+        else:
+            price, rise = price / _FALL, _RISE
+        grower = Grower(bins, coach.costs, random)
 
-    def _judge(self, sketch: Ints) -> list[tuple[Requirement, Answer | None]]:
-        tree = self._bins.tree(sketch, self._ground.allowed.shape[1])
-        return self._search.judge(tree_network(tree, len(self._bins.edges)), tree.leaves)
+
+def _judge(search: Search, bins: Bins, sketch: Ints) -> list[tuple[Requirement, Answer | None]]:
+    tree = bins.tree(sketch, search.ground.allowed.shape[1])
+    return search.judge(tree_network(tree, len(bins.edges)), tree.leaves)

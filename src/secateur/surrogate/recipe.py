@@ -1,10 +1,8 @@
 """The published method, from a feature table to its result."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
-from joblib import cpu_count
 
+from secateur import threads
 from secateur.errors import InputError
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.policies.tree import Tree
@@ -22,7 +20,7 @@ from secateur.surrogate.fidelity import (
 )
 from secateur.surrogate.player import TreeAgent
 from secateur.surrogate.results import ExplainResult
-from secateur.surrogate.rollouts import RandomPlayer, play
+from secateur.surrogate.rollouts import by_chance, outcomes_of
 from secateur.surrogate.steps import explain_step, rank_sprites
 from secateur.surrogate.table import Table
 
@@ -71,10 +69,10 @@ def _fit(table: Table, random: np.random.Generator) -> tuple[Tree, Agreement]:
         return fit_tree(features[kept], table.action[kept], actions, table.game.seed)
 
     # Each fit holds two copies of the entries, at 8 bytes each.
-    threads = max(1, min(cpu_count(), _FITTING_BYTES // (16 * features.nnz)))
+    at_once = max(1, min(threads.count(), _FITTING_BYTES // (16 * features.nnz)))
     trees = []
-    with ThreadPoolExecutor(threads) as pool, progress("fitting", "trees", FOLDS + 1) as bar:
-        for tree in pool.map(fit, range(FOLDS + 1)):  # The last leaves no fold out.
+    with progress("fitting", "trees", FOLDS + 1) as bar:
+        for tree in threads.aside(fit, range(FOLDS + 1), at_once):  # The last leaves no fold out.
             trees.append(tree)
             bar.update()
     tested = [rows[fold == left_out] for left_out in range(FOLDS)]
@@ -87,10 +85,11 @@ def _fit(table: Table, random: np.random.Generator) -> tuple[Tree, Agreement]:
 def _scores(table: Table, surrogate: TreeAgent) -> Scores:
     """From a training episode's start, the tree would only replay what it has memorised."""
     game, numbers = table.game, table.test_episodes
-    players = {"the tree": surrogate, "chance": RandomPlayer(game, table.restarts)}
-    outcomes = [list(table.outcomes[numbers.start :])]
-    for name, player in players.items():
-        outcomes.append(play(game, CheckedAgent(player, name, game.actions), numbers))
+    outcomes = (
+        table.outcomes[numbers.start :],
+        outcomes_of(game, CheckedAgent(surrogate, "the tree", game.actions), numbers, [surrogate]),
+        by_chance(game, table.restarts, numbers),
+    )
     return Scores._make(Mean.of([outcome.score for outcome in each]) for each in outcomes)
 
 

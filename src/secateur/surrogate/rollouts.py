@@ -6,12 +6,13 @@ import numpy as np
 
 from secateur.arrays import Array, Floats, Ints
 from secateur.environments.atari import Episode, Game
-from secateur.environments.outcomes import Outcome
+from secateur.environments.outcomes import Outcome, collect
 from secateur.errors import InputError
 from secateur.policies.pixels.protocol import CheckedAgent, Memory
 from secateur.progress import progress
+from secateur.workers.pieces import Piece
 
-_SIDE_BY_SIDE = 32
+SIDE_BY_SIDE = 8
 
 
 def play(
@@ -22,36 +23,54 @@ def play(
     steer: Callable[[Sequence[Episode], Floats], Ints] = lambda _, scores: scores.argmax(axis=1),
 ) -> list[Outcome]:
     """`watch` sees each screen before the agent does. `steer` turns its scores into actions."""
-    outcomes = []
-    with progress(f"{agent.name} plays", "steps") as bar:
-        for first in range(0, len(numbers), _SIDE_BY_SIDE):
-            batch = numbers[first : first + _SIDE_BY_SIDE]
-            episodes = running = [Episode(game, number, agent.restarts) for number in batch]
-            frames, memory = np.stack([each.screens for each in running]), agent.start(len(batch))
-            for episode in running:
-                watch(episode)
-            while running:
-                scores, memory = agent.act(frames, memory)
-                frames = np.empty_like(frames)  # The agent may keep the old ones, or change them.
-                actions = steer(running, scores)
-                for episode, screens, action in zip(running, frames, actions, strict=True):
-                    episode.screens = screens
-                    episode.step(int(action))
-                    if not episode.over:
-                        watch(episode)
-                bar.update(len(running))
-                memory = _restarted(agent, running, memory)
-                if len(rows := [k for k, each in enumerate(running) if not each.over]) < len(
-                    frames
-                ):
-                    running, frames = [running[k] for k in rows], frames[rows]
-                    memory = tuple(part[rows] for part in memory)
-            outcomes += [Outcome(each.score, each.steps, each.finished) for each in episodes]
-    return outcomes
+    episodes = running = [Episode(game, number, agent.restarts) for number in numbers]
+    frames, memory = np.stack([each.screens for each in running]), agent.start(len(numbers))
+    for episode in running:
+        watch(episode)
+    with progress("playing", "steps") as bar:
+        while running:
+            scores, memory = agent.act(frames, memory)
+            frames = np.empty_like(frames)  # The agent may keep the old ones, or change them.
+            actions = steer(running, scores)
+            for episode, screens, action in zip(running, frames, actions, strict=True):
+                episode.screens = screens
+                episode.step(int(action))
+                if not episode.over:
+                    watch(episode)
+            bar.update(len(running))
+            memory = _restarted(agent, running, memory)
+            rows = [k for k, each in enumerate(running) if not each.over]
+            if len(rows) < len(running):
+                running, frames = [running[k] for k in rows], frames[rows]
+                memory = tuple(part[rows] for part in memory)
+    return [Outcome(each.score, each.steps, each.finished) for each in episodes]
 
 
-def require_pure(game: Game, agent: CheckedAgent) -> None:
-    """Try the agent on a few steps, so that its faults show before any long work.
+def outcomes_of(
+    game: Game,
+    agent: CheckedAgent,
+    numbers: range,
+    name: Sequence[object],
+    disguise: Callable[[CheckedAgent], CheckedAgent] = lambda agent: agent,
+) -> tuple[Outcome, ...]:
+    """The `name` tells this player from the command's others."""
+
+    def piece(agent: CheckedAgent, group: range) -> Piece:
+        return {"outcomes": play(game, disguise(agent), group)}
+
+    return collect(piece, agent, numbers, SIDE_BY_SIDE, agent.name, ["outcomes", name]).outcomes
+
+
+def by_chance(game: Game, restarts: bool, numbers: range) -> tuple[Outcome, ...]:
+    def piece(_: None, group: range) -> Piece:
+        player = RandomPlayer(game, restarts, group.start)
+        return {"outcomes": play(game, CheckedAgent(player, "chance", game.actions), group)}
+
+    return collect(piece, None, numbers, SIDE_BY_SIDE, "chance", ["chance"]).outcomes
+
+
+def require_pure(game: Game, agent: CheckedAgent) -> Floats:
+    """Try the agent on a few steps, so that its faults show before any long work. Give its scores.
 
     One episode of a batch must then score the same when it is replayed alone from halfway.
     """
@@ -71,19 +90,21 @@ def require_pure(game: Game, agent: CheckedAgent) -> None:
     if agent.restarts and [part.shape for part in halfway] != shapes:
         raise InputError(f"{agent.name} restarts, so its memory must keep the shapes from start")
     alone = tuple(part[1:2].copy() for part in halfway)
-    expected, found = trial(steps[6:8], halfway)[0][1], trial(steps[6:8, 1:2], alone)[0][0]
+    scores = trial(steps[6:8], halfway)[0]
+    expected, found = scores[1], trial(steps[6:8, 1:2], alone)[0][0]
     if not np.allclose(found, expected, 1e-3, 1e-3 * np.abs(expected[np.isfinite(expected)]).max()):
         raise InputError(
             f"{agent.name} gives other scores when it is shown the same frames again. A pixel "
             "agent keeps all its state in its memory, treats each episode of a batch on its own "
             "(call eval() on a torch module), and returns scores, not a sampled action."
         )
+    return scores
 
 
 class RandomPlayer:
-    def __init__(self, game: Game, restarts: bool) -> None:
+    def __init__(self, game: Game, restarts: bool, stream: int = 0) -> None:
         self._actions, self.restarts = len(game.actions), restarts
-        self._random = np.random.default_rng(game.seed)
+        self._random = np.random.default_rng([game.seed, stream])
 
     def start(self, episodes: int) -> Memory:
         return ()

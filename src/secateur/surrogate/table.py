@@ -5,21 +5,24 @@ A row holds only the sprites that its frame shows, so the table is sparse.
 
 from array import array
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from secateur.arrays import Array, Floats, Ints
 from secateur.environments.atari import NOOP, Episode, Game
-from secateur.environments.outcomes import Outcome
+from secateur.environments.outcomes import Outcome, collect
 from secateur.errors import require_one_of
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.scene import Sprite, draw, find_sprites
 from secateur.sprites.screens import small_frame
 from secateur.surrogate.recording import Recording
 from secateur.surrogate.replay import screen_hash
-from secateur.surrogate.rollouts import play
+from secateur.surrogate.rollouts import SIDE_BY_SIDE, play
 from secateur.surrogate.vocabulary import Features, Sighting, Vocabulary
+from secateur.workers.pieces import Piece
+
+_COLUMNS = ("chosen", "last_action", "screen", "background", "counts", "slots", "values")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,24 +103,36 @@ class _Log:
 
 def record(game: Game, agent: CheckedAgent, episodes: int) -> Table:
     """Let the agent play. With sticky actions, its last action is a feature too."""
-    vocabulary = Vocabulary(game.actions if game.sticky else ())
-    logs: list[_Log] = []
+    numbers, vocabulary = range(episodes), Vocabulary(game.actions if game.sticky else ())
+    played = collect(partial(_record, game), agent, numbers, SIDE_BY_SIDE, agent.name, ["sprites"])
+    slots = [
+        vocabulary.absorb(Vocabulary.from_dict(piece["vocabulary"]))[piece["slots"]]
+        for piece in played.pieces
+    ]
+    height, width = played.pieces[0]["shape"]
+    return Table(
+        *(game, agent.name, agent.restarts, played.outcomes, vocabulary, (height, width)),
+        action=played.joined("chosen").astype(np.int8),
+        last_action=played.joined("last_action"),
+        screen=played.joined("screen"),
+        background=played.joined("background").reshape(-1, 3),
+        first_sprite=np.append(0, played.joined("counts").cumsum()),
+        sightings=Sighting(np.concatenate(slots), played.joined("values").reshape(-1, 4)),
+    )
+
+
+def _record(game: Game, agent: CheckedAgent, numbers: range) -> Piece:
+    vocabulary, logs = Vocabulary(()), dict[int, _Log]()
 
     def watch(episode: Episode) -> None:
-        if episode.number == len(logs):
-            logs.append(_Log(episode, vocabulary))
+        if episode.number not in logs:
+            logs[episode.number] = _Log(episode, vocabulary)
         logs[episode.number].add(episode)
 
-    def joined(name: str) -> Array:
-        return np.concatenate([getattr(log, name) for log in logs])
-
-    outcomes = tuple(play(game, agent, range(episodes), watch))
-    return Table(
-        *(game, agent.name, agent.restarts, outcomes, vocabulary, logs[0].shape),
-        action=joined("chosen").astype(np.int8),
-        last_action=joined("last_action"),
-        screen=joined("screen"),
-        background=joined("background").reshape(-1, 3),
-        first_sprite=np.append(0, joined("counts").cumsum()),
-        sightings=Sighting(joined("slots"), joined("values").reshape(-1, 4)),
-    )
+    outcomes = play(game, agent, numbers, watch)
+    return {
+        "outcomes": outcomes,
+        "vocabulary": vocabulary.to_dict(),
+        "shape": logs[numbers.start].shape,
+        **{key: np.concatenate([vars(log)[key] for log in logs.values()]) for key in _COLUMNS},
+    }

@@ -98,6 +98,19 @@ class Vocabulary:
         _spread_out(first_sprite, *sightings, last, remembered, start, columns, values)
         return csr_array((values, columns, start), (rows, self.width))
 
+    def absorb(self, other: "Vocabulary") -> Ints:
+        """Add the slots of another, and give the number here of each."""
+        numbers, latest = np.empty(len(other.slots), np.int32), dict[str, int]()
+        for slot, (name, _) in enumerate(other.slots):
+            if name not in latest:
+                latest[name] = self._first_slot(other.looks[name])
+            else:
+                if not self._next_slot[latest[name]]:
+                    self._add_slot(self.slots[latest[name]][0], latest[name])
+                latest[name] = self._next_slot[latest[name]]
+            numbers[slot] = latest[name]
+        return numbers
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "last_actions": list(self.last_actions),
@@ -117,12 +130,15 @@ class Vocabulary:
             latest[name] = slot
         return vocabulary
 
-    def _learn(self, sprite: Sprite, kind: int) -> None:
+    def _first_slot(self, sprite: Sprite) -> int:
         if _pixels(sprite) not in self._by_pixels:
             self._add_look(sprite, f"{sprite.hue}{self._hues[sprite.hue] + 1}")
+        return self._by_pixels[_pixels(sprite)]
+
+    def _learn(self, sprite: Sprite, kind: int) -> None:
         place = np.searchsorted(self._kinds, kind)
         self._kinds = np.insert(self._kinds, place, kind)
-        self._first_slots = np.insert(self._first_slots, place, self._by_pixels[_pixels(sprite)])
+        self._first_slots = np.insert(self._first_slots, place, self._first_slot(sprite))
 
     def _add_look(self, sprite: Sprite, name: str) -> None:
         self._hues[name.rstrip("0123456789")] += 1

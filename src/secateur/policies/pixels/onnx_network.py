@@ -1,10 +1,14 @@
 """An ONNX network over stacked grey frames, run by ONNX Runtime."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 
+from secateur import threads
 from secateur.arrays import Array, Floats
 from secateur.errors import InputError
 from secateur.policies.onnx_graph import session_for
@@ -13,6 +17,18 @@ from secateur.policies.pixels.duelling import GAME_KEY, PREPROCESSING_KEY, Pixel
 from secateur.policies.pixels.stacks import StackNetwork
 
 _TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(double)": np.float64}
+
+
+@dataclass(frozen=True)
+class _Runtime:
+    """A session cannot go to a worker, so one is made there."""
+
+    model: bytes
+    name: str
+
+    @cached_property
+    def session(self) -> Any:
+        return session_for(self.model, self.name, threads.count())
 
 
 def read(path: Path, white: int | None) -> StackNetwork:
@@ -26,7 +42,8 @@ def of_policy(policy: PixelPolicy, name: str = "the policy") -> StackNetwork:
 
 
 def _network(model: bytes, path: str, white: int | None, divides_by_255: bool) -> StackNetwork:
-    session = session_for(model, path)
+    runtime = _Runtime(model, path)
+    session = runtime.session
     first, *others = session.get_inputs()
     sizes = first.shape[1:]
     if others or first.type not in _TYPES or [type(size) for size in sizes] != [int] * 3:
@@ -48,6 +65,7 @@ def _network(model: bytes, path: str, white: int | None, divides_by_255: bool) -
             f"{path} gives {output.type} first, which looks like actions. Export the scores "
             "alone: the Q-values, or the logits."
         )
+    source = first.name
     batch = first.shape[0] if isinstance(first.shape[0], int) else None
 
     def scores(stacks: Array) -> Floats:
@@ -55,9 +73,8 @@ def _network(model: bytes, path: str, white: int | None, divides_by_255: bool) -
         inputs = inputs / 255 if white == 1 else inputs
         size = batch or len(inputs)
         padded = np.resize(inputs, (-(-len(inputs) // size) * size, *sizes)) if batch else inputs
-        parts = [
-            session.run(None, {first.name: part})[0] for part in padded.reshape(-1, size, *sizes)
-        ]
+        feeds = ({source: part} for part in padded.reshape(-1, size, *sizes))
+        parts = [runtime.session.run(None, feed)[0] for feed in feeds]
         return np.concatenate(parts)[: len(inputs)]
 
     shape = (sizes[2], *sizes[:2]) if frames_last else tuple(sizes)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from secateur.checking.keeping import Searched
 from secateur.checking.results import CheckResult
+from secateur.checking.search import Searched
 from secateur.pruning.shrinking import ShrinkResult
 from secateur.report import distilled
 from secateur.report.blocks import Block, Chart, Code, Line, Lines, View, ends_of, level_of, table

@@ -1,6 +1,7 @@
 """What an agent saw and chose, step by step, as features for a small tree."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -50,10 +51,10 @@ class Subject(Protocol):
     def record(self, numbers: range, driver: Tree | None = None) -> Dataset:
         """The agent scores every step, and takes it unless a tree drives."""
 
-    def outcomes(self, numbers: range, tree: Tree | None = None) -> list[Outcome]:
+    def outcomes(self, numbers: range, tree: Tree | None = None) -> Sequence[Outcome]:
         """Of a tree that plays alone, or else of the agent."""
 
     def player(self, tree: Tree) -> Any:
         """The tree in the agent's place."""
 
-    def by_chance(self, numbers: range) -> list[Outcome]: ...
+    def by_chance(self, numbers: range) -> Sequence[Outcome]: ...

@@ -3,22 +3,25 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from secateur.arrays import Array, Floats, Ints
 from secateur.environments.atari import NOOP, Episode, Game
-from secateur.environments.outcomes import Outcome
+from secateur.environments.outcomes import Outcome, collect
 from secateur.policies.pixels.protocol import CheckedAgent, Memory
 from secateur.policies.tree import Tree
 from secateur.sprites.cast import KIND, Cast
 from secateur.sprites.tracking import new_tracks
 from secateur.surrogate.replay import screen_hash
-from secateur.surrogate.rollouts import RandomPlayer, play
+from secateur.surrogate.rollouts import SIDE_BY_SIDE, by_chance, outcomes_of, play
 from secateur.surrogate.small.columns import with_last_action
 from secateur.surrogate.small.objects import ObjectTable
 from secateur.surrogate.small.relations import Relations
+from secateur.workers.pieces import Piece
+
+_COLUMNS = ("last_action", "screen", "counts", "objects", "scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,45 +87,48 @@ class GameSubject:
 
     def record(self, numbers: range, driver: Tree | None = None) -> ObjectTable:
         assert self.agent
-        logs, player = {number: _Log() for number in numbers}, driver and self.player(driver)
-
-        def steer(episodes: Sequence[Episode], scores: Floats) -> Ints:
-            own = [logs[episode.number] for episode in episodes]
-            for log, row in zip(own, scores, strict=True):
-                log.scores.frombytes(row.tobytes())
-            if player:
-                last = np.array([log.last_action[-1] for log in own])
-                scores = player.scores([log.scene for log in own], last)
-            return np.asarray(scores.argmax(axis=1))
-
-        def joined(name: str) -> Array:
-            return np.concatenate([getattr(log, name) for log in logs.values()])
-
-        outcomes = play(
-            self.game, self.agent, numbers, lambda e: logs[e.number].add(e, self.cast), steer
-        )
+        piece = partial(_record, self.game, self.cast, self.player(driver) if driver else None)
+        name = ["objects", [kind._replace(name="") for kind in self.cast.kinds], driver]
+        played = collect(piece, self.agent, numbers, SIDE_BY_SIDE, self.agent.name, name)
         return ObjectTable(
             env=self.game.id,
             actions=self.game.actions,
             agent=self.agent.name,
-            outcomes=tuple(outcomes),
-            scores=joined("scores").reshape(-1, len(self.game.actions)),
-            last_action=joined("last_action"),
-            screen=joined("screen"),
+            outcomes=played.outcomes,
+            scores=played.joined("scores").reshape(-1, len(self.game.actions)),
+            last_action=played.joined("last_action"),
+            screen=played.joined("screen"),
             game=self.game,
             restarts=self.restarts,
             cast=self.cast,
-            first_object=np.append(0, joined("counts").cumsum()),
-            objects=joined("objects").reshape(-1, KIND + 1),
+            first_object=np.append(0, played.joined("counts").cumsum()),
+            objects=played.joined("objects").reshape(-1, KIND + 1),
         )
 
-    def outcomes(self, numbers: range, tree: Tree | None = None) -> list[Outcome]:
-        agent = (
-            CheckedAgent(self.player(tree), "the tree", self.game.actions) if tree else self.agent
-        )
+    def outcomes(self, numbers: range, tree: Tree | None = None) -> Sequence[Outcome]:
+        player = tree and self.player(tree)
+        agent = CheckedAgent(player, "the tree", self.game.actions) if player else self.agent
         assert agent
-        return play(self.game, agent, numbers)
+        return outcomes_of(self.game, agent, numbers, [player])
 
-    def by_chance(self, numbers: range) -> list[Outcome]:
-        player = RandomPlayer(self.game, self.restarts)
-        return play(self.game, CheckedAgent(player, "chance", self.game.actions), numbers)
+    def by_chance(self, numbers: range) -> Sequence[Outcome]:
+        return by_chance(self.game, self.restarts, numbers)
+
+
+def _record(
+    game: Game, cast: Cast, driver: ObjectTree | None, agent: CheckedAgent, numbers: range
+) -> Piece:
+    logs = {number: _Log() for number in numbers}
+
+    def steer(episodes: Sequence[Episode], scores: Floats) -> Ints:
+        own = [logs[episode.number] for episode in episodes]
+        for log, row in zip(own, scores, strict=True):
+            log.scores.frombytes(row.tobytes())
+        if driver:
+            last = np.array([log.last_action[-1] for log in own])
+            scores = driver.scores([log.scene for log in own], last)
+        return np.asarray(scores.argmax(axis=1))
+
+    outcomes = play(game, agent, numbers, lambda each: logs[each.number].add(each, cast), steer)
+    columns = {key: np.concatenate([vars(log)[key] for log in logs.values()]) for key in _COLUMNS}
+    return {"outcomes": outcomes, **columns}

@@ -1,22 +1,23 @@
 """A simulator as the subject of a small tree, whose features are the observation's values."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from secateur.arrays import Bools, Floats, Ints, distinct_rows
 from secateur.checking.driving import Driver
-from secateur.environments.outcomes import Outcome
-from secateur.environments.simulator import View
+from secateur.environments.outcomes import Collection, Outcome, collect
+from secateur.environments.simulator import SIDE_BY_SIDE, View
 from secateur.policies.binding import Binding
 from secateur.policies.fitting import observed_in
 from secateur.policies.policy import Policy
 from secateur.policies.tree import Tree, tree_network
 from secateur.surrogate.small.columns import Column
 from secateur.surrogate.small.datasets import Dataset
+from secateur.workers.pieces import Piece
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,42 +57,55 @@ class VectorSubject:
         return self.driver.scores(self.policy.network, view)
 
     def record(self, numbers: range, driver: Tree | None = None) -> VectorTable:
-        simulator, steer = self.driver.simulator, driver and self._steering(driver)
-        steps: dict[int, list[tuple[object, ...]]] = defaultdict(list)
-
-        def choose(view: View) -> Ints:
-            scores = self.scores(view)
-            actions = steer(view) if steer else scores.argmax(axis=1)
-            offered = np.isfinite(scores)
-            for number, *parts in zip(
-                view.numbers, view.observations, scores, offered, actions, strict=True
-            ):
-                steps[number].append(tuple(parts))
-            return np.asarray(actions)
-
-        outcomes = simulator.play(numbers, choose, masked=self.driver.masked)
-        seen, scores, offered, taken = map(
-            np.array, zip(*(s for k in numbers for s in steps[k]), strict=True)
-        )
+        simulator = self.driver.simulator
+        played = self._collect(VectorSubject._record, numbers, driver)
+        seen, scores, taken = map(played.joined, ("seen", "scores", "taken"))
         last = np.roll(taken, 1)
-        last[np.cumsum([0, *(each.steps for each in outcomes[:-1])])] = 0
+        last[np.cumsum([0, *(each.steps for each in played.outcomes[:-1])])] = 0
         return VectorTable(
             env=simulator.name,
             actions=simulator.actions,
             agent=self.policy.name,
-            outcomes=tuple(outcomes),
+            outcomes=played.outcomes,
             scores=scores,
             last_action=last,
             screen=distinct_rows(seen)[1] + 1,
             names=simulator.names,
             observations=seen.astype(np.float32),
-            offered=offered if self.driver.masked else None,
+            offered=np.isfinite(scores) if self.driver.masked else None,
         )
 
-    def outcomes(self, numbers: range, tree: Tree | None = None) -> list[Outcome]:
+    def outcomes(self, numbers: range, tree: Tree | None = None) -> Sequence[Outcome]:
+        return self._collect(VectorSubject._outcomes, numbers, tree).outcomes
+
+    def _collect(self, play: Callable[..., Piece], numbers: range, tree: Tree | None) -> Collection:
+        player, name = "the tree" if tree else self.policy.name, [play.__name__, tree]
+        return collect(partial(play, tree=tree), self, numbers, SIDE_BY_SIDE, player, name)
+
+    def _record(self, numbers: range, tree: Tree | None) -> Piece:
+        steer = tree and self._steering(tree)
+        steps: dict[int, list[tuple[object, ...]]] = defaultdict(list)
+
+        def choose(view: View) -> Ints:
+            scores = self.scores(view)
+            actions = steer(view) if steer else scores.argmax(axis=1)
+            for number, *parts in zip(
+                view.numbers, view.observations, scores, actions, strict=True
+            ):
+                steps[number].append(tuple(parts))
+            return np.asarray(actions)
+
+        outcomes = self.driver.simulator.play(numbers, choose, masked=self.driver.masked)
+        seen, scores, taken = map(
+            np.array, zip(*(s for k in numbers for s in steps[k]), strict=True)
+        )
+        return {"outcomes": outcomes, "seen": seen, "scores": scores, "taken": taken}
+
+    def _outcomes(self, numbers: range, tree: Tree | None) -> Piece:
+        simulator, masked = self.driver.simulator, self.driver.masked
         if tree is None:
-            return self.driver.play(self.policy.network, numbers)
-        return self.driver.simulator.play(numbers, self._steering(tree), masked=self.driver.masked)
+            return {"outcomes": self.driver.play(self.policy.network, numbers)}
+        return {"outcomes": simulator.play(numbers, self._steering(tree), masked=masked)}
 
     def by_chance(self, numbers: range) -> list[Outcome]:
         simulator = self.driver.simulator

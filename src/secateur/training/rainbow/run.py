@@ -1,7 +1,10 @@
 """A whole run on an Atari game: progress, checkpoints, and its result."""
 
+import signal
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
@@ -84,18 +87,43 @@ def train(
     if checkpoint:
         checkpoint.restore()
     saved = time.monotonic()
-    with progress(f"training {run.game.id}", "steps", run.steps, learner.steps) as bar:
+    with (
+        progress(f"training {run.game.id}", "steps", run.steps, learner.steps) as bar,
+        _interrupt_put_off() as interrupts,
+    ):
         while learner.steps < run.steps:
             learner.advance()
             if arcade.curve:
                 bar.set_postfix_str(f"score {recent_score(arcade.curve):.1f}", refresh=False)
             bar.update(run.settings.environments)
-            if time.monotonic() - saved > SECONDS_BETWEEN_SAVES or learner.steps >= run.steps:
+            due = time.monotonic() - saved > SECONDS_BETWEEN_SAVES
+            if due or interrupts or learner.steps >= run.steps:
                 if checkpoint:
                     checkpoint.save()
                 report(arcade.curve)
                 saved = time.monotonic()
+                if interrupts:
+                    raise KeyboardInterrupt
     provenance = {"command": command, "steps": learner.steps, "precision": run.precision}
     weights = learner.network.without_noise(learner.scaling)
     policy = PixelPolicy(weights, run.game.id, PREPROCESSING, provenance)
     return RainbowResult(policy, learner.steps, tuple(arcade.curve))
+
+
+@contextmanager
+def _interrupt_put_off() -> Iterator[list[int]]:
+    """A first Ctrl-C is only noted, as a run can be saved only between steps."""
+    noted, before = list[int](), signal.getsignal(signal.SIGINT)
+    if not callable(before) or threading.current_thread() is not threading.main_thread():
+        yield noted
+        return
+
+    def note(number: int, _: object) -> None:
+        noted.append(number)
+        signal.signal(signal.SIGINT, before)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield noted
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -1,0 +1,112 @@
+"""What a run was made from: its options as words, and the digests of the files that they name."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from secateur import zoo
+from secateur.api.factories import is_factory
+from secateur.api.options import only_given
+from secateur.files import reading
+from secateur.workers.pieces import digest
+
+_INPUTS = (
+    "model",
+    "env",
+    "target",
+    "policy",
+    "against",
+    "properties",
+    "binding",
+    "normalize",
+    "table",
+)
+# These change only what is written, or pieces that are named after what they depend on.
+_FREE = (
+    "out",
+    "csv",
+    "plot",
+    "at",
+    "leaves",
+    "goal",
+    "last_action",
+    "scored",
+    "options",
+    "running",
+)
+
+
+def file_digests(given: Mapping[str, Any]) -> dict[str, str]:
+    return {name: _digest(file) for name, file in _files(given)}
+
+
+def factory_digests(given: Mapping[str, Any]) -> dict[str, str]:
+    """Of the modules that have been imported."""
+    return {name: _digest(file) for name, file in _factories(given)}
+
+
+def input_facts(options: Mapping[str, Any]) -> dict[str, str]:
+    """A digest for each option that matters to a result. A file counts by what it holds."""
+    facts = {}
+    for key, value in only_given(options).items():
+        if key not in _FREE:
+            files, words = file_digests({key: value}), words_of(key, value)
+            named = [word for word in words or () if word not in files]
+            name = "the model" if key in ("model", "env") else f"--{key.replace('_', '-')}"
+            facts[name] = digest([list(files.values()), value if words is None else named])
+    return facts
+
+
+def words_of(key: str, value: object) -> list[str] | None:
+    if isinstance(value, Mapping):
+        kinds = str if key == "policy_arg" else str | int | float
+        if key == "binding" or not all(isinstance(part, kinds) for part in value.values()):
+            return None
+        value = [f"{name}={part}" for name, part in value.items()]
+    parts = value if isinstance(value, list | tuple) else [value]
+    plain = all(isinstance(part, str | int | float | os.PathLike) for part in parts)
+    return list(map(str, parts)) if plain else None
+
+
+def _files(given: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
+    named = [word for key in _INPUTS for word in words_of(key, given.get(key)) or ()]
+    named += [word.partition("=")[2] for word in words_of("", given.get("policy_arg")) or ()]
+    for name in named:
+        if entry := zoo.find(name):
+            files = sorted(entry.file("").parent.glob(f"{entry.name}.*"))
+            yield from ((f"{name} ({file.suffix})", file) for file in files)
+        elif os.path.isfile(name):  # noqa: PTH113 (it takes any text, however long)
+            yield from ((str(file), file) for file in (Path(name), *_external_data(Path(name))))
+
+
+def _external_data(file: Path) -> list[Path]:
+    """Where an ONNX file keeps weights outside itself. Its reader refuses a damaged one."""
+    if file.suffix.lower() != ".onnx":
+        return []
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    with suppress(DecodeError, OSError):
+        tensors = onnx.load(file, "protobuf", load_external_data=False).graph.initializer
+        places = {
+            x.value for tensor in tensors for x in tensor.external_data if x.key == "location"
+        }
+        return [
+            each for place in sorted(places) if (each := file.with_name(Path(place).name)).is_file()
+        ]
+    return []
+
+
+def _factories(given: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
+    for policy in filter(is_factory, (given.get("policy"), given.get("against"))):
+        if file := getattr(sys.modules.get(policy.partition(":")[0]), "__file__", None):
+            yield policy, Path(file)
+
+
+def _digest(file: Path) -> str:
+    with reading(file), file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
