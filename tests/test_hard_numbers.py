@@ -68,7 +68,7 @@ def test_a_step_bound_that_stands_for_infinity(value):
     model = walk(5, "")
     assert value(model, "P=? [F<=1000000000 x=5]") == pytest.approx(8 / (9**5 - 1), rel=1e-6)
     assert value(model, "P=? [G<=1000000000 x<5]") == pytest.approx(1 - 8 / (9**5 - 1), rel=1e-6)
-    with pytest.raises(LimitError, match="Lower the step bound"):
+    with pytest.raises(LimitError, match="--limit exact-steps"):
         value(model, "P<8/59048 [F<=1000000000 x=5]")
 
 

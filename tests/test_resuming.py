@@ -1,0 +1,216 @@
+"""Nothing is lost to a kill, to Ctrl-C, to a full disk or to the limit on memory."""
+
+import json
+import os
+import resource
+import signal
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from players import Chaser, Cycler
+from programs import have_ended, kept_pieces, started, wait_until
+from samples import GRID, grid_policy
+
+import secateur
+from secateur import InputError, machine
+from secateur.pruning.sweep import Sweep
+from secateur.surrogate import rollouts
+
+GOAL = 'P=? [ F "goal" ]'
+SWEEP = ("prune", "zoo:avoidance", "--policy", "zoo:avoidance", "--amounts", "0:1:0.025")
+ENDLESS = "dtmc module m x : int; [] true -> 0.5:(x'=x+1) + 0.5:(x'=x+2); endmodule"
+# Leaving the ring is so rare that Storm's iteration would take years.
+RING = """mdp module m x : [0..2001];
+[a] x<2000 -> 1e-13:(x'=2000) + 1e-13:(x'=2001) + 1-2e-13:(x'=mod(x+1,2000));
+[b] x<2000 -> 1e-13:(x'=2000) + 2e-13:(x'=2001) + 1-3e-13:(x'=mod(x+7,2000));
+endmodule rewards x<2000 : 1; endrewards"""
+
+
+def interrupt(process, seconds=10):
+    """As a terminal does it: the whole group gets the signal."""
+    family = process.children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    _, errors = process.communicate(timeout=seconds)
+    assert process.returncode == 130
+    assert "Traceback" not in errors
+    assert "Warning" not in errors
+    wait_until(lambda: have_ended(family), 5)
+    return errors
+
+
+def test_a_sweep_continues_after_a_kill_and_after_ctrl_c(tmp_path, monkeypatch):
+    with started(*SWEEP, "--resume", tmp_path, "--jobs", 2) as process:
+        wait_until(lambda: kept_pieces(tmp_path) >= 3)
+        family = process.children(recursive=True)
+        process.kill()
+    wait_until(lambda: have_ended(family), 5)
+    with started(*SWEEP, "--resume", tmp_path, "--jobs", 2) as process:
+        wait_until(lambda: kept_pieces(tmp_path) >= 15)
+        interrupt(process)
+    kept, made, point = kept_pieces(tmp_path), [], Sweep.point
+    whole = secateur.prune("zoo:avoidance", "zoo:avoidance", amounts="0:1:0.025")
+    monkeypatch.setattr(Sweep, "point", lambda *given: made.append(1) or point(*given))
+    resumed = secateur.prune("zoo:avoidance", "zoo:avoidance", amounts="0:1:0.025", resume=tmp_path)
+    assert json.dumps(resumed.to_dict()) == json.dumps(whole.to_dict())
+    assert 0 < len(made) == 41 - kept
+
+
+def test_a_training_run_continues_after_ctrl_c_and_after_a_kill(tmp_path, monkeypatch):
+    from secateur.training.rainbow.learner import Learner
+
+    options = {"algo": "rainbow", "preset": "quick", "steps": 800, "max_steps": 200}
+    options |= {"precision": "float32", "device": "cpu"}
+    whole, advance, taken = secateur.train("ALE/Pong-v5", **options), Learner.advance, []
+
+    def advance_with_ctrl_c(learner):
+        taken.append(learner.steps)
+        if len(taken) == 10:
+            signal.raise_signal(signal.SIGINT)
+        advance(learner)
+
+    monkeypatch.setattr(Learner, "advance", advance_with_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        secateur.train("ALE/Pong-v5", resume=tmp_path, **options)
+    assert len(list(tmp_path.glob("frames-*"))) == 1
+    (tmp_path / "eager.py").write_text(
+        "import secateur.training.rainbow.run\n"
+        "secateur.training.rainbow.run.SECONDS_BETWEEN_SAVES = 0\n"
+        f"secateur.train('ALE/Pong-v5', resume='.', **{options})"
+    )
+    with started(module="eager", cwd=tmp_path):
+        wait_until(lambda: len(list(tmp_path.glob("frames-*"))) > 20)
+    resumed = secateur.train("ALE/Pong-v5", resume=tmp_path, **options)
+    assert taken[10] > 400
+    assert resumed.policy.to_safetensors() == whole.policy.to_safetensors()
+
+
+def test_interrupted_training_keeps_its_best_beside_the_old_file(write, tmp_path, monkeypatch):
+    from secateur.training.selection import Selection
+
+    def review_once(selection, *given, review=Selection.review):
+        review(selection, *given)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Selection, "review", review_once)
+    (out := tmp_path / "p.safetensors").write_text("old")
+    with pytest.raises(KeyboardInterrupt, match=r"p\.interrupted\.safetensors"):
+        secateur.train(write(GRID), property='Pmax=? [ F "goal" ]', steps=1600, out=out)
+    assert out.read_text() == "old"
+    assert (
+        secateur.load_policy(tmp_path / "p.interrupted.safetensors").provenance["kept_step"] == 32
+    )
+
+
+@pytest.mark.parametrize("recipe", ["small", "paper"])
+def test_a_collection_continues_with_the_episodes_that_are_missing(tmp_path, monkeypatch, recipe):
+    options = {"episodes": 10, "max_steps": 60, "recipe": recipe}
+    whole, begun = secateur.explain("ALE/Pong-v5", Chaser(), **options), []
+
+    class Mortal(rollouts.Episode):
+        def __init__(self, game, number, restarts):
+            begun.append(number)
+            if number == 7 and begun.count(7) == 1:
+                raise KeyboardInterrupt
+            super().__init__(game, number, restarts)
+
+    monkeypatch.setattr(rollouts, "Episode", Mortal)
+    with pytest.raises(KeyboardInterrupt):
+        secateur.explain("ALE/Pong-v5", Chaser(), resume=tmp_path, **options)
+    resumed = secateur.explain("ALE/Pong-v5", Chaser(), resume=tmp_path, **options)
+    assert resumed.to_dict() == whole.to_dict()
+    assert (begun.count(3), begun.count(6)) == (1, 2)
+    with pytest.raises(InputError, match="the agent's scores differs"):
+        secateur.explain("ALE/Pong-v5", Cycler("23"), resume=tmp_path, **options)
+
+
+def test_a_folder_from_other_inputs_is_refused(write, tmp_path):
+    given = {"model": write(GRID), "policy": grid_policy(), "property": GOAL, "amounts": [0.2, 0.6]}
+    given |= {"method": ["random", lambda w: w > 0], "samples": 2, "resume": tmp_path / "kept"}
+    with pytest.raises(InputError, match="nowhere"):  # That does not spoil the folder.
+        secateur.prune(**given | {"property": "nowhere"})
+    first = secateur.prune(**given)
+    assert secateur.prune(**given | {"model": write(GRID), "csv": tmp_path / "a.csv"}) == first
+    policy = given["policy"]
+    for change in (
+        {"model": write(GRID.replace("0.7", "0.6").replace("0.3", "0.4"))},
+        {"policy": grid_policy(4)},
+        {"policy": replace(policy, binding=replace(policy.binding, disabled="first"))},
+        {"property": 'P=? [ F "hole" ]'},
+        {"amounts": [0.2, 0.7]},
+        {"method": ["random", lambda w: w < 0]},
+        {"seed": 1},
+        {"epsilon": 0.1},
+    ):
+        with pytest.raises(InputError, match="made from other inputs"):
+            secateur.prune(**given | change)
+    (tmp_path / "kept/pieces.sqlite").write_text("not a database" * 99)
+    with pytest.raises(InputError, match="cannot keep work in"):
+        secateur.prune(**given)
+
+
+def test_a_live_function_is_known_by_its_scores(tmp_path):
+    def estimate(gain):
+        policy = lambda seen: np.outer(seen[:, 2] + gain * seen[:, 3], [-1, 1])  # noqa: E731
+        return secateur.check("CartPole-v1", policy, episodes=4, max_steps=30, resume=tmp_path)
+
+    assert estimate(1) == estimate(1)
+    with pytest.raises(InputError, match="made from other inputs"):
+        estimate(1.1)
+
+
+def test_a_full_disk_damages_no_file(write, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (24_000, 24_000))
+
+    model, policy, csv = write(GRID), tmp_path / "p.safetensors", tmp_path / "old.csv"
+    secateur.save_policy(grid_policy(), policy)
+    whole = secateur.prune(model, policy, GOAL, amounts="0:1:0.002")
+    csv.write_text("old")
+    words = ("prune", model, "--policy", policy, "--property", GOAL, "--amounts", "0:1:0.002")
+    for output in (("--csv", csv), ("--resume", tmp_path / "kept")):
+        with started(*words, *output, preexec_fn=small_disk) as process:
+            _, errors = process.communicate(timeout=60)
+        assert (process.returncode, errors.strip().split()[:2]) == (2, ["error:", "cannot"])
+    assert csv.read_text() == "old"
+    assert not list(tmp_path.glob(".*"))
+    assert 0 < kept_pieces(tmp_path / "kept") < 500
+    assert (
+        secateur.prune(model, policy, GOAL, amounts="0:1:0.002", resume=tmp_path / "kept") == whole
+    )
+
+
+def test_storm_can_be_interrupted_and_does_not_outlive_a_kill(write):
+    for end in (interrupt, lambda process: process.kill()):
+        with started("check", write(RING), "--property", "Rmax=? [ F x>=2000 ]") as process:
+            family = wait_until(process.children)
+            time.sleep(0.3)
+            end(process)
+        wait_until(lambda family=family: have_ended(family), 5)
+
+
+@pytest.mark.parametrize(
+    ("flags", "addresses", "words"),
+    [
+        (["--limit", "memory=500M", "--max-states", "2e9"], -1, "while exploring, after"),
+        (["--limit", "memory=500M"], -1, "--max-states N raises it"),
+        (["--max-states", "2e9"], 3 * 2**29, "--limit memory=N raises it"),
+    ],
+)
+def test_an_endless_model_stops_at_a_limit(write, flags, addresses, words):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (addresses, addresses))
+
+    flags = [each.replace("2e9", "2000000000") for each in flags]
+    with started("check", write(ENDLESS), "--property", "true", *flags, preexec_fn=cap) as process:
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, words in errors) == (3, True), errors
+
+
+def test_the_memory_is_that_of_the_container(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    (tmp_path / "memory.max").write_text("max\n")
+    assert machine.usable_memory() > 10**8
+    (tmp_path / "memory.max").write_text("100000000\n")
+    assert machine.usable_memory() == 85_000_000
