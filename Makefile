@@ -21,6 +21,7 @@ conformance: install
 
 benchmark: install
 	$(BIN)/python benchmarks/checking.py
+	$(BIN)/python benchmarks/scaling.py ../shared/conformance
 	$(BIN)/python benchmarks/shrinking.py
 	$(BIN)/python benchmarks/explaining.py
 

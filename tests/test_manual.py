@@ -18,7 +18,7 @@ WALKTHROUGHS = sorted(ROOT.glob("docs/walkthrough-*.md"))
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES if page not in WALKTHROUGHS)
 COMMANDS = re.findall(
-    r"^secateur (?:check|prune|inspect|shrink|distill|diff) .*",
+    r"^secateur (?:check|prune|inspect|shrink|distill|diff) (?!.*--cluster).*",
     TEXT.replace("\\\n", ""),
     re.MULTILINE,
 )

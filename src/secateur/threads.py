@@ -57,11 +57,10 @@ def aside(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> Iterator[Result]:
     """For calls so long that Ctrl-C must not wait for them. They are then left behind."""
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield from pool.map(function, items)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    from multiprocessing.pool import ThreadPool  # Python does not wait for its threads at exit.
+
+    with ThreadPool(threads) as pool:
+        yield from pool.imap(function, items)
 
 
 @cache

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any
 
 _INTERRUPTED = 130  # As a shell reports SIGINT.
 
@@ -23,7 +23,8 @@ def ending_on_interrupt() -> Iterator[None]:
 
     def swallowed(unraisable: Any) -> None:
         if pressed:
-            _end()
+            _say()
+            os._exit(_INTERRUPTED)
         sys.__unraisablehook__(unraisable)
 
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
@@ -32,14 +33,13 @@ def ending_on_interrupt() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if pressed or isinstance(error, KeyboardInterrupt):
-            _end(*getattr(error, "__notes__", ()))
-        raise
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if not (pressed or isinstance(error, KeyboardInterrupt)):
+            raise
+        _say(*getattr(error, "__notes__", ()))
+        raise SystemExit(_INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _end(*notes: str) -> NoReturn:
-    """Python's own exit would wait for the threads that are still at work."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _say(*notes: str) -> None:
     print("interrupted", *notes, sep=". ", file=sys.stderr, flush=True)
-    os._exit(_INTERRUPTED)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ class Processes:
     def _pool(self) -> Any:
         from loky import ProcessPoolExecutor
 
+        resource_tracker.ensure_running()  # Its start would lift the block on Ctrl-C.
         setting = (os.getpid(), self._folder)
         return ProcessPoolExecutor(
             self._jobs, initializer=_begin, initargs=setting, env=_ONE_THREAD
