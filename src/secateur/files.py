@@ -1,5 +1,6 @@
 """Reading users' text, and writing files so that a failure leaves the old one whole."""
 
+import io
 import os
 import secrets
 from collections.abc import Collection, Iterator
@@ -11,6 +12,8 @@ from secateur import limits
 from secateur.errors import InputError, Source, suggest
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_CHUNK = 2**20
 
 
 @contextmanager
@@ -26,11 +29,19 @@ def reading(path: PathLike) -> Iterator[Path]:
         raise InputError(f"cannot read {path}: {error.strerror or error}.{advice}") from None
 
 
+def read_bytes(path: PathLike, limit: limits.Limit) -> bytes:
+    """A whole file. Pipes and devices state no size, so what comes from them is counted."""
+    with reading(path) as file, file.open("rb") as stream, io.BytesIO() as content:
+        limit.require(file.stat().st_size, f"{path} has {{}}")
+        while content.write(stream.read(_CHUNK)):
+            limit.require(content.tell(), f"{path} has {{}} or more")
+        return content.getvalue()
+
+
 def read_source(path: PathLike) -> Source:
     """A text file. Bytes that are not UTF-8 do no harm in a comment, and are an error elsewhere."""
-    with reading(path) as file:
-        limits.FILE_SIZE.require(file.stat().st_size, f"{path} has {{}}")
-        text = file.read_text(encoding="utf-8-sig", errors="replace")
+    content = io.BytesIO(read_bytes(path, limits.FILE_SIZE))
+    text = io.TextIOWrapper(content, "utf-8-sig", errors="replace").read()
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. If it is UTF-16, save it again as UTF-8.")
     return Source(str(path), text)

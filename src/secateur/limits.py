@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from secateur import machine
 from secateur.errors import InputError, LimitError, Span, require_one_of
 
-_FRAMES_PER_LEVEL = 4
+_FRAMES_PER_LEVEL = 12
 _LEAST_BYTES_PER_STATE = 200
+_ABSURD = 10**30  # A header can state more than a double holds.
 _NUMBER = re.compile(r"(\d{1,30}(?:\.\d+)?(?:e\d\d?)?) ?(?:([kmgt])(?:i?b)?|b)?", re.IGNORECASE)
 
 _ALL: dict[str, "Limit"] = {}
@@ -39,6 +40,8 @@ class Limit:
     def show(self, amount: int) -> str:
         if not self.in_bytes:
             return f"{amount:,}"
+        if amount >= _ABSURD:
+            return f"over {_ABSURD:.0e} bytes"
         power = min(max(amount.bit_length() - 1, 0) // 10, 4)
         return f"{amount / 1024**power:,.4g} {('bytes', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
@@ -62,16 +65,25 @@ class Limit:
                 f"the limit on {self.name} is a number from 1 to {self.most:,}, such as "
                 f"{'16G' if self.in_bytes else 1000}, not {given}"
             )
-        return amount
+        return int(amount)
 
 
 MEMORY = Limit("memory", machine.usable_memory, in_bytes=True)
 # States are numbered in 32 bits.
 STATES = Limit("states", lambda: MEMORY.value // _LEAST_BYTES_PER_STATE, most=2**31 - 1)
 FILE_SIZE = Limit("file-size", 64 * 2**20, in_bytes=True)
+JSON_SIZE = Limit("json-size", 256 * 2**20, in_bytes=True)
+UNPACKED_SIZE = Limit("unpacked-size", 2**30, in_bytes=True)
+TABLE_SIZE = Limit("table-size", 4 * 2**30, in_bytes=True)
 EXPRESSION_SIZE = Limit("expression-size", 1_000_000)
-NESTING = Limit("nesting", 5_000)
+MODEL_SIZE = Limit("model-size", 10_000_000)
+RENAMING_SIZE = Limit("renaming-size", 1_000_000)
+# Recursion through C must fit a stack of 8 MiB.
+NESTING = Limit("nesting", 10_000, most=20_000)
 INITIAL_VALUES = Limit("initial-values", 200_000_000)
+LTL_SIZE = Limit("ltl-size", 22)
+# Storm's parser overflows a stack of 8 MiB between 1,000 and 1,500 levels.
+LTL_LENGTH = Limit("ltl-length", 250, most=750)
 LTL_STEPS = Limit("ltl-steps", 1_000)
 EXACT_STEPS = Limit("exact-steps", 100_000)
 PATH_STEPS = Limit("path-steps", 100_000)

@@ -10,7 +10,7 @@ from secateur.checking import stepping
 from secateur.checking.estimates import Estimate
 from secateur.checking.solver import Solver
 from secateur.prism.arithmetic import Op
-from secateur.prism.expressions import Expression, Operation, Type, negation
+from secateur.prism.expressions import Constant, Expression, Operation, Type, negation
 from secateur.prism.formulas import Direction, Next, Until
 
 Holds = Callable[[Expression], Bools]
@@ -32,30 +32,67 @@ def probability(solver: Solver, path: Expression, holds: Holds, direction: Direc
             return found
         broken = np.full(len(stay), negated)
         return stepping.probability_after(solver.matrix, found, stay, broken, lower, direction)
-    atoms: dict[Expression, str] = {}
-    formula = _spell(path, atoms)
-    return solver.ltl(formula, {name: holds(atom) for atom, name in atoms.items()}, direction)
+    speller = _Speller(holds)
+    formula = speller.spell(path, False)
+    advice = "Time and memory can double with each one more. Or ask about its parts one at a time."
+    limits.LTL_SIZE.require(speller.size, "this LTL formula has size {}", path.span, advice)
+    return solver.ltl(formula, speller.labels, direction)
 
 
-def _spell(path: Expression, atoms: dict[Expression, str]) -> str:
-    """The formula in Storm's syntax, with a label for each state formula in it."""
-    if path.type is Type.BOOL:
-        return '"' + atoms.setdefault(path, f"a{len(atoms)}") + '"'
-    if isinstance(path, Next):
-        return f"(X {_spell(path.body, atoms)})"
-    if isinstance(path, Until):
-        stay, goal = _spell(path.stay, atoms), _spell(path.goal, atoms)
+class _Speller:
+    """Writes a formula in Storm's syntax, with a label for each set of states in it."""
+
+    def __init__(self, holds: Holds) -> None:
+        self.labels: dict[str, Bools] = {}
+        self._holds, self._length = holds, 0
+        self._names: dict[bytes, str] = {}
+        self._bits: dict[Next | Until, int] = {}
+
+    @property
+    def size(self) -> int:
+        """Roughly the logarithm of the automaton's edges. It has a letter for each combination of
+        labels, and a state for each combination of what is still awaited."""
+        return len(self.labels) + sum(self._bits.values())
+
+    def spell(self, path: Expression, repeated: bool) -> str:
+        """A part is `repeated` inside an until, where it is asked anew at each step."""
+        self._length += 1
+        cause = "written out, this LTL formula has {} operators and conditions by here"
+        limits.LTL_LENGTH.require(self._length, cause, path.span)
+        if path.type is Type.BOOL:
+            return self._label(self._holds(path))
+        if isinstance(path, Next):
+            self._bits[path] = int(repeated)
+            return f"(X {self.spell(path.body, repeated)})"
+        if isinstance(path, Until):
+            return self._until(path, repeated)
+        assert isinstance(path, Operation)
+        first, last = path.arguments[0], path.arguments[-1]
+        if path.op is Op.NOT:
+            return f"(!{self.spell(first, repeated)})"
+        if path.op in (Op.AND, Op.OR):
+            symbol = "&" if path.op is Op.AND else "|"
+            return f"({self.spell(first, repeated)} {symbol} {self.spell(last, repeated)})"
+        # Storm has neither <=> nor ?: between paths, so some operands are written twice.
+        otherwise = last if path.op is Op.IF else negation(last)
+        parts = (first, path.arguments[1], negation(first), otherwise)
+        return "(({} & {}) | ({} & {}))".format(*[self.spell(part, repeated) for part in parts])
+
+    def _label(self, states: Bools) -> str:
+        name = self._names.setdefault(np.packbits(states).tobytes(), f"a{len(self._names)}")
+        self.labels[name] = states
+        return f'"{name}"'
+
+    def _until(self, path: Until, repeated: bool) -> str:
         lower, upper = path.lower, path.upper
         cause = "this step bound of {} lies inside an LTL formula"
         advice = "Or count the steps in a variable of the model."
         limits.LTL_STEPS.require(upper or lower, cause, path.span, advice)
+        # A wait takes a counter or, where several can overlap, a bit for each of its steps.
+        delay = lower if repeated else lower.bit_length()
+        self._bits[path] = 1 + delay + ((upper or lower) - lower).bit_length()
         bound = f"[{lower},{upper}]" if upper is not None else f">={lower}" if lower else ""
-        return f"({stay} U{bound} {goal})"
-    assert isinstance(path, Operation)
-    first, *rest = [_spell(argument, atoms) for argument in path.arguments]
-    if path.op is Op.NOT:
-        return f"(!{first})"
-    if path.op in (Op.AND, Op.OR):
-        return f"({first} {'&' if path.op is Op.AND else '|'} {rest[0]})"
-    otherwise = rest[1] if path.op is Op.IF else f"(!{rest[0]})"
-    return f"(({first} & {rest[0]}) | ((!{first}) & {otherwise}))"
+        # Under a label, `true` would hide from the translation what makes F and G cheap.
+        eventually = isinstance(path.stay, Constant) and path.stay.value
+        operator = "F" if eventually else f"{self.spell(path.stay, True)} U"
+        return f"({operator}{bound} {self.spell(path.goal, True)})"

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from secateur import limits
 from secateur.arrays import Floats, Ints
 from secateur.environments.fine import Pair, pair_of
 from secateur.prism.arithmetic import Number, Op
@@ -44,6 +45,7 @@ class Assembler:
     def __init__(self, variables: int) -> None:
         self._code: list[tuple[int, int, int, int, int]] = [(0, 0, 0, 0, 0)] * 2
         self._registers = [(0.0, 0.0)] * variables
+        self._variables, self._size = variables, 0
         self._constants: dict[Pair, int] = {}
         self._branches: dict[tuple[Operation, int, int], int] = {}
         self._tables: dict[Lookup, int] = {}
@@ -51,7 +53,9 @@ class Assembler:
 
     def finish(self) -> tuple[Ints, Floats]:
         """The instructions, and the registers with their constants loaded."""
-        return np.array(self._code, np.uint32), np.array(self._registers).T.flatten()
+        registers = np.zeros((len(self._registers), 2))
+        registers[self._variables :] = np.reshape(self._registers[self._variables :], (-1, 2))
+        return np.array(self._code, np.uint32), registers.T.flatten()
 
     def why_undefined(self, address: int) -> tuple[Expression, str]:
         """The expression at which the interpreter stopped, and the reason."""
@@ -59,6 +63,9 @@ class Assembler:
         return origin, f"this is undefined: {UNDEFINED[origin.op]}"
 
     def routine(self, expression: Expression) -> Routine:
+        self._size += expression.size
+        cause = "with their formulas, this and the expressions before it have {} operations"
+        limits.MODEL_SIZE.require(self._size, cause, expression.span)
         register = self._register(expression)
         return Routine(self._compute(expression, register, TRUE, _is_real(expression)), register)
 

@@ -18,6 +18,7 @@ from secateur.prism.expressions import (
     Operation,
     Type,
     constant,
+    joined,
     operation,
     variables_of,
 )
@@ -28,6 +29,8 @@ def initial_values(model: CompiledModel) -> Ints:
     rows = np.array([[variable.initial for variable in variables]], np.int64)
     if condition is None:
         return rows
+    tests = _tests_by_variable(condition, len(variables))
+    unapplied: list[Expression] = []
     for column, variable in enumerate(variables):
         width = variable.high - variable.low + 1
         cause = f"this init block leaves {{}} values to try at {variable.name}"
@@ -36,18 +39,39 @@ def initial_values(model: CompiledModel) -> Ints:
         limits.INITIAL_VALUES.require(values, cause, condition.span, advice)
         rows = np.repeat(rows, width, axis=0)
         rows[:, column] = np.resize(np.arange(variable.low, variable.high + 1), len(rows))
+        unapplied = [condition] if variable is variables[-1] else unapplied + tests[column]
+        if not unapplied:
+            continue
         with limits.deep_nesting():
-            routines = Routines([_relaxed(condition, column, True)], len(variables))
+            test = joined(Op.AND, [_relaxed(each, column, True) for each in unapplied])
+        routines = Routines([test], len(variables))
         keys = pack(model.tables.fields, model.words, rows)
         holds, failed, address = routines.evaluate(model.tables.fields, keys, np.arange(len(rows)))
         if failed < 0:
-            rows = rows[holds[:, 0] != 0]
+            rows, unapplied = rows[holds[:, 0] != 0], []
         elif column == len(variables) - 1:
             origin, cause = routines.assembler.why_undefined(address)
             raise InputError(origin.span.explain(cause))
     if not len(rows):
         raise InputError(condition.span.explain("no state satisfies the init block"))
     return rows
+
+
+def _tests_by_variable(condition: Expression, variables: int) -> list[list[Expression]]:
+    """For each variable, the conjuncts that read it."""
+    tests: list[list[Expression]] = [[] for _ in range(variables)]
+    pending, size = [condition], 0
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Operation) and part.op is Op.AND:
+            pending += reversed(part.arguments)
+            continue
+        for variable in variables_of(part):
+            tests[variable].append(part)
+            size += part.size
+        cause = "read once for each variable, this init block has {} operations or more"
+        limits.MODEL_SIZE.require(size, cause, condition.span)
+    return tests
 
 
 def _relaxed(condition: Expression, last: int, hope: bool) -> Expression:

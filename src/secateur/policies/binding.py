@@ -2,12 +2,15 @@
 
 import json
 import math
+import re
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from secateur.errors import InputError, Source, Span, require_one_of
+from secateur.prism.arithmetic import LARGEST_INTEGER
 
 FORMAT_VERSION = 1
 DISABLED_RULES = ("mask", "first", "stay")
@@ -89,6 +92,9 @@ class Binding:
             raise InputError(span.explain(f"a binding is JSON: {error.msg}")) from None
         except InputError as error:
             raise InputError(f"{source.name}: {error}") from None
+        except (RecursionError, ValueError):
+            cause = "is not a binding: it is nested too deeply, or has a number that is too long"
+            raise InputError(f"{source.name} {cause}") from None
 
 
 def require_version(found: object, known: int, what: str) -> None:
@@ -101,13 +107,13 @@ def require_version(found: object, known: int, what: str) -> None:
 
 def split_commas(text: str) -> list[str]:
     """Split at the commas outside brackets, so that `min(x,y)` stays whole."""
-    items, depth = [""], 0
-    for character in text:
-        depth += (character in "([") - (character in ")]")
-        if character == "," and depth == 0:
-            items.append("")
-        else:
-            items[-1] += character
+    items, start, depth = [], 0, 0
+    for found in re.finditer(r"[()\[\],]", text):
+        depth += (found[0] in "([") - (found[0] in ")]")
+        if found[0] == "," and depth == 0:
+            items.append(text[start : found.start()])
+            start = found.end()
+    items.append(text[start:])
     return [item.strip() for item in items if item.strip()]
 
 
@@ -120,6 +126,11 @@ def _items(data: Mapping[str, Any], key: str) -> Sequence[Any]:
     return items
 
 
+def _is_finite(number: object) -> bool:
+    """JSON's integers can be too large for a double."""
+    return isinstance(number, int | float) and abs(number) <= sys.float_info.max
+
+
 def _feature(item: object) -> Feature:
     if isinstance(item, str):
         return Feature(item)
@@ -130,13 +141,17 @@ def _feature(item: object) -> Feature:
     for key in item:
         require_one_of("feature key", key, [field.name for field in fields(Feature)])
     offset, scale, ends = item.get("offset", 0.0), item.get("scale", 1.0), item.get("one_hot")
-    if not all(isinstance(x, int | float) and math.isfinite(x) for x in (offset, scale)):
+    if not all(map(_is_finite, (offset, scale))):
         raise InputError(f"the offset and scale of {name} must be finite numbers")
-    if (clip := item.get("clip")) is not None and not (isinstance(clip, int | float) and clip > 0):
+    if (clip := item.get("clip")) is not None and not (
+        clip == math.inf or (_is_finite(clip) and clip > 0)
+    ):
         raise InputError(f"the clip of {name} must be a number above 0")
     match ends:
         case None:
             return Feature(name, offset, scale, clip=clip)
         case [int(low), int(high)] if low <= high and (offset, scale, clip) == (0, 1, None):
+            if max(-low, high) >= LARGEST_INTEGER:
+                raise InputError(f"one_hot for {name} reaches beyond 2^53")
             return Feature(name, one_hot=(low, high))
     raise InputError(f"one_hot for {name} must be [low, high], with no offset, scale or clip")

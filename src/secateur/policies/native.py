@@ -9,6 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from secateur import limits
 from secateur.arrays import Array
 from secateur.errors import InputError, UnsupportedError
 from secateur.policies.binding import Binding, require_version
@@ -21,6 +22,7 @@ _HEADER, _TREE_HEADER, PIXELS_HEADER = "secateur", "secateur.tree", "secateur.pi
 
 
 def read(path: Path) -> Policy:
+    limits.UNPACKED_SIZE.require(path.stat().st_size, f"{path} has {{}}")
     try:
         with safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
@@ -41,7 +43,7 @@ def read(path: Path) -> Policy:
                 network = _perceptron(file.get_tensor, header, str(path))
     except InputError:
         raise
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+    except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a policy file: {error}") from None
     return Policy(network, binding, provenance, scores=header.get("scores"))
 

@@ -14,13 +14,17 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
+from onnx.shape_inference import InferenceError
 
+from secateur import limits
 from secateur.arrays import Array, Floats
 from secateur.errors import InputError, Source
 from secateur.extras import require_extra
+from secateur.files import read_bytes
 from secateur.policies.binding import Binding
 from secateur.policies.network import Layer, checked_network
 from secateur.policies.onnx_graph import graph_of
+from secateur.policies.onnx_sizes import require_within_limit
 from secateur.policies.policy import Policy
 
 BINDING_KEY, PROVENANCE_KEY = "secateur.binding", "secateur.provenance"
@@ -57,10 +61,14 @@ class _NotAPerceptronError(Exception):
 
 def load_model(path: Path) -> onnx.ModelProto:
     try:
-        model = onnx.load(path, format="protobuf")
+        model = onnx.load_model_from_string(read_bytes(path, limits.UNPACKED_SIZE))
         if not (model.graph.output and model.graph.input):
             raise ValueError("it has no graph")
-    except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
+        require_within_limit(model, path)
+        onnx.load_external_data_for_model(model, str(path.absolute().parent))
+    except InputError:
+        raise
+    except (DecodeError, ValueError, onnx.checker.ValidationError, InferenceError) as error:
         raise InputError(f"{path} is damaged, or is not an ONNX file: {error}") from None
     return model
 
@@ -78,7 +86,7 @@ def read(path: Path) -> Policy:
             network = graph_of(model, str(path))
     except InputError:
         raise
-    except (ValueError, IndexError, TypeError) as error:
+    except (ValueError, IndexError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not an ONNX file: {error}") from None
     binding = Binding.from_source(Source(str(path), metadata.get(BINDING_KEY, "{}")))
     decided = any(node.op_type == "ArgMax" for node in model.graph.node[-3:])

@@ -103,7 +103,8 @@ def within_reason(number: Number) -> Number:
     if isinstance(number, float):
         return number
     bits = number.numerator.bit_length() + number.denominator.bit_length()
-    return number if bits < 4 * _EXACT_BITS else to_double(number)
+    # Python refuses to print an integer of over 4,300 digits.
+    return number if bits < 3 * _EXACT_BITS else to_double(number)
 
 
 @lru_cache(1024)

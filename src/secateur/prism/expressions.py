@@ -108,13 +108,20 @@ def operation(op: Op, arguments: Sequence[Expression], type: Type, span: Span) -
     return Operation(type, span, size, local, op, tuple(arguments))
 
 
-def joined(op: Op, terms: Sequence[Expression]) -> Expression:
-    """A shallow tree that applies an associative operation to terms of one type."""
+def joined(op: Op, terms: Sequence[Expression], span: Span | None = None) -> Expression:
+    """A shallow tree that applies an associative operation to the terms."""
     if len(terms) == 1:
         return terms[0]
     half = len(terms) // 2
-    halves = [joined(op, terms[:half]), joined(op, terms[half:])]
-    return operation(op, halves, terms[0].type, terms[0].span)
+    halves = [joined(op, terms[:half], span), joined(op, terms[half:], span)]
+    return operation(op, halves, widest(halves), span or terms[0].span)
+
+
+def widest(arguments: Sequence[Expression]) -> Type:
+    for argument in arguments:
+        if argument.type in (Type.DOUBLE, Type.PATH):
+            return argument.type
+    return arguments[0].type
 
 
 def negation(formula: Expression) -> Expression:
@@ -138,12 +145,17 @@ def variables_of(expression: Expression) -> set[int]:
 
 def substitute(expression: Expression, values: Mapping[int, int]) -> Expression:
     """Fold a local expression again, with some variables fixed."""
-    if isinstance(expression, Read) and expression.variable in values:
-        return constant(values[expression.variable], expression.type, expression.span)
-    if isinstance(expression, Lookup) and expression.variable in values:
-        found = expression.values[values[expression.variable]]
-        return constant(found, expression.type, expression.span)
-    if isinstance(expression, Operation):
-        arguments = [substitute(argument, values) for argument in expression.arguments]
-        return operation(expression.op, arguments, expression.type, expression.span)
-    return expression
+    return _substitute(expression, values, {})
+
+
+def _substitute(
+    part: Expression, values: Mapping[int, int], done: dict[Expression, Expression]
+) -> Expression:
+    if isinstance(part, Read) and part.variable in values:
+        return constant(values[part.variable], part.type, part.span)
+    if isinstance(part, Lookup) and part.variable in values:
+        return constant(part.values[values[part.variable]], part.type, part.span)
+    if isinstance(part, Operation) and part not in done:
+        arguments = [_substitute(argument, values, done) for argument in part.arguments]
+        done[part] = operation(part.op, arguments, part.type, part.span)
+    return done.get(part, part)

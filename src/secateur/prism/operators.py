@@ -5,11 +5,19 @@ Each spelling is checked, then written with the few operations of `arithmetic.Op
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import reduce
 
 from secateur.errors import InputError, Span, suggest
 from secateur.prism.arithmetic import Op
-from secateur.prism.expressions import FUNCTIONS, Expression, Type, constant, negation, operation
+from secateur.prism.expressions import (
+    FUNCTIONS,
+    Expression,
+    Type,
+    constant,
+    joined,
+    negation,
+    operation,
+    widest,
+)
 
 _ARITHMETIC = {"+": Op.ADD, "-": Op.SUBTRACT, "*": Op.MULTIPLY, "min": Op.MIN, "max": Op.MAX}
 _ORDER = {"<": Op.LESS, ">": Op.LESS, "<=": Op.AT_MOST, ">=": Op.AT_MOST}
@@ -52,7 +60,7 @@ def apply(
         require(arguments[0], Type.BOOL, "the condition of ?", places[0])
         branches = _family(arguments[1])
         require(arguments[2], branches, "the second branch, like the first,", places[2])
-        return operation(Op.IF, arguments, _widest(arguments[1:]), span)
+        return operation(Op.IF, arguments, widest(arguments[1:]), span)
     if symbol in ("=", "!="):
         wanted = _family(arguments[0])
     else:
@@ -68,7 +76,7 @@ def apply(
 
 
 def _logic(symbol: str, arguments: Sequence[Expression], span: Span) -> Expression:
-    type = _widest(arguments)
+    type = widest(arguments)
     if symbol == "!":
         return operation(Op.NOT, arguments, type, span)
     if symbol == "=>":
@@ -78,7 +86,7 @@ def _logic(symbol: str, arguments: Sequence[Expression], span: Span) -> Expressi
 
 
 def _numeric(symbol: str, arguments: Sequence[Expression], span: Span) -> Expression:
-    type = _widest(arguments)
+    type = widest(arguments)
     if symbol in ("=", "!="):
         equal = operation(Op.EQUAL, arguments, Type.BOOL, span)
         return equal if symbol == "=" else negation(equal)
@@ -88,7 +96,7 @@ def _numeric(symbol: str, arguments: Sequence[Expression], span: Span) -> Expres
     if symbol in _ARITHMETIC:
         if symbol == "-" and len(arguments) == 1:
             arguments = [constant(0, Type.INT, span), *arguments]
-        return reduce(lambda a, b: operation(_ARITHMETIC[symbol], [a, b], type, span), arguments)
+        return joined(_ARITHMETIC[symbol], arguments, span)
     if symbol in ("^", "pow"):
         return operation(Op.INTEGER_POWER if type is Type.INT else Op.POWER, arguments, type, span)
     if symbol in ("/", "log"):
@@ -110,10 +118,3 @@ def _require_arity(function: str, given: int, span: Span) -> None:
 
 def _family(expression: Expression) -> Type:
     return Type.PATH if expression.type in _ACCEPTED[Type.PATH] else Type.DOUBLE
-
-
-def _widest(arguments: Sequence[Expression]) -> Type:
-    for argument in arguments:
-        if argument.type in (Type.DOUBLE, Type.PATH):
-            return argument.type
-    return arguments[0].type

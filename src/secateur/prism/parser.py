@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from secateur.errors import InputError, Source, Span, UnsupportedError
+from secateur.limits import deep_nesting
 from secateur.prism import syntax as ast
 from secateur.prism.diagnosis import describe_syntax_error
 from secateur.prism.precedence import Operator, group
@@ -41,6 +42,7 @@ def parse_expression(source: Source) -> Term:
     return term
 
 
+@deep_nesting()
 def _parse(source: Source, grammar: str, start: str) -> Any:
     _source.set(source)
     try:
@@ -63,7 +65,7 @@ def _span(first: Token, last: Token | None = None) -> Span:
 
 def _name(token: Token) -> ast.Name:
     """A name without its quotes, prime or colon."""
-    text = token.split('"')[1] if token[0] == '"' else token.rstrip("' \t\r\n")
+    text = token.split('"')[1] if token[0] == '"' else token.rstrip("'").rstrip()
     return ast.Name(str(text), _span(token))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from secateur.errors import InputError, Span
+from secateur.prism.growth import require_depth
 from secateur.prism.syntax import Call, Steps, Temporal, Term
 
 _LOOSEST_FIRST = ["U W R", "X F G", "?", "=>", "<=>", "|", "&", "!", "= !=", "< <= >= >", "+ -"]
@@ -30,12 +31,15 @@ def group(run: Sequence[Term | Operator]) -> Term:
     """The one term that the run spells."""
     if any(isinstance(item, Operator) and item.steps is not None for item in run):
         _refuse_ambiguous(run)
-    return _take(list(reversed(run)), 0)
+    return _take(list(reversed(run)), 0, 0)
 
 
-def _take(rest: list[Term | Operator], loosest: int) -> Term:
-    """Pop a term whose operators are all at the given level or tighter."""
-    left = _take_operand(rest)
+def _take(rest: list[Term | Operator], loosest: int, depth: int) -> Term:
+    """Pop a term whose operators are all at the given level or tighter. `depth` counts the
+    operators that are known to enclose it."""
+    if depth > len(_LOOSEST_FIRST):  # Only a chain of prefixes, or one to the right, gets here.
+        require_depth(depth, rest[-1].span)
+    left = _take_operand(rest, depth)
     while rest and isinstance(operator := rest[-1], Operator):
         symbol = operator.symbol
         level = _LEVEL[symbol]
@@ -45,22 +49,22 @@ def _take(rest: list[Term | Operator], loosest: int) -> Term:
             operands = [left]
             while rest and isinstance(rest[-1], Operator) and rest[-1].symbol == symbol:
                 rest.pop()
-                operands.append(_take(rest, level + 1))
+                operands.append(_take(rest, level + 1, depth + 1))
             left = _balanced(symbol, operands)
             continue
         rest.pop()
-        right = _take(rest, level if symbol in _TO_THE_RIGHT else level + 1)
+        right = _take(rest, level if symbol in _TO_THE_RIGHT else level + 1, depth + 1)
         arguments = (left, right) if operator.middle is None else (left, operator.middle, right)
         left = _apply(operator, arguments, left.span.through(right.span))
     return left
 
 
-def _take_operand(rest: list[Term | Operator]) -> Term:
+def _take_operand(rest: list[Term | Operator], depth: int) -> Term:
     first = rest.pop()
     if not isinstance(first, Operator):
         return first
     level = _NEGATION if first.symbol == "-" else _LEVEL[first.symbol]
-    operand = _take(rest, level)
+    operand = _take(rest, level, depth + 1)
     return _apply(first, (operand,), first.span.through(operand.span))
 
 

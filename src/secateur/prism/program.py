@@ -1,5 +1,6 @@
 """A typed PRISM program: renamed modules written out, every expression resolved."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -92,6 +93,17 @@ class Program:
     initial: Expression | None
     scope: Scope
     episodes: Episodes | None = None
+
+    def expressions(self) -> Iterator[Expression]:
+        commands = (each for action in self.actions for part in action.parts for each in part)
+        for command in commands:
+            yield command.guard
+            for update in command.updates:
+                yield update.probability
+                yield from (each.value for each in update.assignments)
+        for structure in self.rewards:
+            yield from (structure.state, *structure.transition.values())
+        yield from self.labels.values()
 
     @cached_property
     def action_names(self) -> list[str]:

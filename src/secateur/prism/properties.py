@@ -1,5 +1,6 @@
 """Property text to typed properties, in the scope of a program and of a properties file."""
 
+import re
 from collections.abc import Sequence
 from typing import cast
 
@@ -19,11 +20,13 @@ from secateur.prism.formulas import (
     Reward,
     Until,
 )
+from secateur.prism.growth import require_total
 from secateur.prism.operators import apply, require
 from secateur.prism.parser import parse_properties
 from secateur.prism.program import Program, RewardStructure
 from secateur.prism.scope import BUILT_IN_LABELS, Scope
 
+_LABEL_OR_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _FILTER_SYMBOLS = {"+": "sum", "&": "forall", "|": "exists"}
 # What each filter takes and gives. None is the type of its operand.
 _FILTERS = {
@@ -62,7 +65,9 @@ def read_properties(
             advice = suggest(text, [*scope.properties, *scope.names])
             raise InputError(f"unknown property {text}. {advice}")
         chosen.append(only)
-    return [scope.property(each) for each in chosen]
+    properties = [scope.property(each) for each in chosen]
+    require_total((each.formula for each in properties), "the list of properties")
+    return properties
 
 
 def _not_one_property(text: str, parsed: list[ast.Declaration]) -> str:
@@ -94,9 +99,10 @@ class _PropertyScope(Scope):
         if isinstance(body, ast.Query) and isinstance(formula, Operation):
             quantity = next(each for each in formula.arguments if isinstance(each, Query))
         name = text.name.text if text.name else None
-        return Property(" ".join(body.span.text.split()), name, formula, quantity)
+        words = _LABEL_OR_COMMENT.sub(lambda found: found[1] or " ", body.span.text).split()
+        return Property(" ".join(words), name, formula, quantity)
 
-    def resolve(self, term: ast.Term) -> Expression:
+    def _meaning(self, term: ast.Term) -> Expression:
         if isinstance(term, ast.Temporal):
             return self._temporal(term)
         if isinstance(term, ast.Query):
@@ -105,7 +111,7 @@ class _PropertyScope(Scope):
             if term.kind == "range":
                 raise InputError(term.span.explain("a range filter must be the whole property"))
             return self._filter(term)
-        return super().resolve(term)
+        return super()._meaning(term)
 
     def label(self, name: str, span: Span) -> Expression:
         if name in BUILT_IN_LABELS:
@@ -117,9 +123,8 @@ class _PropertyScope(Scope):
     def _temporal(self, term: ast.Temporal) -> Expression:
         symbol, span = term.operator, term.span
         parts = [self.typed(each, Type.PATH, f"an operand of {symbol}") for each in term.arguments]
-        size = 1 + sum(part.size for part in parts)
         if symbol == "X":
-            return Next(Type.PATH, span, size, False, parts[0])
+            return Next(Type.PATH, span, 1 + parts[0].size, False, parts[0])
         left, right = parts if len(parts) == 2 else (constant(True, Type.BOOL, span), parts[0])
         if symbol == "G":
             right = negation(right)
@@ -127,6 +132,7 @@ class _PropertyScope(Scope):
             left, right = negation(left), negation(right)
         elif symbol == "W":
             left, right = negation(right), negation(apply("|", parts, [span, span], span))
+        size = 1 + left.size + right.size
         until = Until(Type.PATH, span, size, False, left, right, *self._steps(term.steps))
         return until if symbol in "FU" else negation(until)
 
@@ -157,7 +163,9 @@ class _PropertyScope(Scope):
         return apply(relation, sides, [term.span, text.span], term.span)
 
     def _query(self, term: ast.Query, direction: Direction | None) -> Query:
-        head = (Type.DOUBLE, term.span, 1, False, direction)
+        def head(size: int) -> tuple[Type, Span, int, bool, Direction | None]:
+            return Type.DOUBLE, term.span, 1 + size, False, direction
+
         body = term.body
         if isinstance(body, ast.Total):
             lower, steps = self._steps(body.steps)
@@ -166,17 +174,19 @@ class _PropertyScope(Scope):
             discount = self.value(body.discount, Type.DOUBLE, "a discount") if body.discount else 1
             if body.discount and not 0 < discount <= 1:
                 raise InputError(body.discount.span.explain("a discount is above 0 and at most 1"))
-            return Reward(*head, self._structure(term), body.kind, steps=steps, discount=discount)
+            structure = self._structure(term)
+            return Reward(*head(0), structure, body.kind, steps=steps, discount=discount)
         if term.kind == "S":
-            return LongRun(*head, self.typed(body, Type.BOOL, "the operand of S"))
+            condition = self.typed(body, Type.BOOL, "the operand of S")
+            return LongRun(*head(condition.size), condition)
         path = self.typed(body, Type.PATH, f"the operand of {term.kind}")
         if term.kind == "P":
-            return Probability(*head, path)
+            return Probability(*head(path.size), path)
         plain = isinstance(body, ast.Temporal) and (body.operator, body.steps) == ("F", ast.Steps())
         if not (plain and isinstance(path, Until) and path.goal.type is Type.BOOL):
             cause = "rewards over co-safe LTL formulas are not supported"
             raise UnsupportedError(body.span.explain(cause, "Use F goal, C<=k, C, I=k or S."))
-        return Reward(*head, self._structure(term), "F", goal=path.goal)
+        return Reward(*head(path.size), self._structure(term), "F", goal=path.goal)
 
     def _structure(self, term: ast.Query) -> RewardStructure:
         if term.kind == "T":

@@ -10,6 +10,7 @@ from secateur.limits import deep_nesting
 from secateur.prism import syntax as ast
 from secateur.prism.arithmetic import LARGEST_INTEGER, Op
 from secateur.prism.expressions import Expression, Read, Type, constant, joined, operation
+from secateur.prism.growth import require_total
 from secateur.prism.parser import parse_expression, parse_model
 from secateur.prism.program import (
     Action,
@@ -66,16 +67,19 @@ def read_program(
 
     structures = [each for each in declarations if isinstance(each, ast.Rewards)]
     _require_distinct([each.name for each in structures if each.name], "reward structure")
-    return Program(
+    positions = {action.name: position for position, action in enumerate(actions)}
+    program = Program(
         name=source.name,
         type=types[0].text if types else "mdp",
         variables=tuple(variables),
         actions=actions,
-        rewards=tuple(_rewards(each, scope, actions, Span(source, 0, 0)) for each in structures),
+        rewards=tuple(_rewards(each, scope, positions, Span(source, 0, 0)) for each in structures),
         labels={name: scope.label(name, each.name.span) for name, each in scope.labels.items()},
         initial=scope.typed(blocks[0], Type.BOOL, "an init block") if blocks else None,
         scope=scope,
     )
+    require_total(program.expressions(), "the model")
+    return program
 
 
 def _label(text: str) -> ast.Label:
@@ -111,7 +115,8 @@ def _modules(declarations: list[ast.Declaration], scope: Scope) -> list[_Module]
             if variable.name.text not in renaming:
                 cause = f"{each.name.text} must rename the variable {variable.name.text}"
                 raise InputError(each.name.span.explain(cause))
-        modules.append(_Module(each.name, written[name.text], scope.renamed(renaming)))
+        inside = scope.renamed(renaming, each.name.span)
+        modules.append(_Module(each.name, written[name.text], inside))
     return modules
 
 
@@ -193,9 +198,8 @@ def _assignment(text: ast.Assignment, module: _Module, owners: list[str]) -> Ass
 
 
 def _rewards(
-    text: ast.Rewards, scope: Scope, actions: Sequence[Action], start: Span
+    text: ast.Rewards, scope: Scope, index: Mapping[str, int], start: Span
 ) -> RewardStructure:
-    index = {action.name: position for position, action in enumerate(actions)}
     zero = constant(0, Type.INT, start)
     items: dict[str | None, list[Expression]] = {}
     for action, guard, value in text.items:
@@ -206,8 +210,9 @@ def _rewards(
         earned = scope.typed(value, Type.DOUBLE, "a reward")
         item = operation(Op.IF, [condition, earned, zero], Type.DOUBLE, value.span)
         items.setdefault(action.text if action else None, []).append(item)
+    earning = sorted((index[name], name) for name in items if name is not None and name in index)
     return RewardStructure(
         name=text.name.text if text.name else "",
         state=joined(Op.ADD, items.get(None, [zero])),
-        transition={index[name]: joined(Op.ADD, items[name]) for name in index if name in items},
+        transition={position: joined(Op.ADD, items[name]) for position, name in earning},
     )

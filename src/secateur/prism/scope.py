@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
+from functools import cached_property
 from typing import Self, TypeAlias
 
 from secateur import limits
@@ -24,6 +25,7 @@ from secateur.prism.expressions import (
     constant,
     variables_of,
 )
+from secateur.prism.growth import Copies, Depth
 from secateur.prism.operators import apply, require
 from secateur.prism.parser import parse_expression
 
@@ -41,7 +43,10 @@ class Scope:
         self._renaming: Mapping[str, str] = {}
         self._plain = self  # The same scope without the renaming.
         self._resolved: dict[str, Expression | None] = {}  # None while being resolved.
-        self._mentioned: dict[str, set[str]] = {}
+        self._heights: dict[str, int] = {}  # The levels of nesting in each resolved definition.
+        self._changed: set[str] = set()  # The names whose meaning the renaming changes.
+        self._copy: Span | None = None  # The renamed module's name.
+        self._depth, self._copies = Depth(), Copies()
 
     def declare(self, declarations: Iterable[ast.Declaration]) -> None:
         """Take the constants, formulas and labels among the declarations."""
@@ -68,25 +73,44 @@ class Scope:
     def inherit(self, outer: Scope) -> None:
         """Start from the names of another scope, which stays as it is."""
         self.names, self.labels = dict(outer.names), dict(outer.labels)
-        self._resolved = dict(outer._resolved)
+        self._resolved, self._heights = dict(outer._resolved), dict(outer._heights)
 
-    def renamed(self, renaming: Mapping[str, str]) -> Self:
+    def renamed(self, renaming: Mapping[str, str], module: Span) -> Self:
         """The scope inside a renamed module."""
+        changed, pending = set(renaming), list(renaming)
+        while pending:
+            users = self._users.get(pending.pop(), set())
+            self._copies.add(len(users), module)
+            pending += users - changed
+            changed |= users
         inside = copy(self)
-        inside._renaming, inside._resolved = renaming, {}
+        inside._renaming, inside._changed, inside._copy = renaming, changed, module
+        inside._resolved, inside._heights = {}, {}
         return inside
 
     def rename(self, name: str) -> str:
         return self._renaming.get(name, name)
 
     def resolve(self, term: ast.Term) -> Expression:
+        if self._copy:
+            self._copies.add(1, self._copy)
+        depth = self._depth
+        depth.reach(depth.level, term.span)
+        depth.level += 1
+        try:
+            result = self._meaning(term)
+        finally:
+            depth.level -= 1
+        if result.size > 1:
+            cause = "with its formulas this has {} operations"
+            limits.EXPRESSION_SIZE.require(result.size, cause, term.span)
+        return result
+
+    def _meaning(self, term: ast.Term) -> Expression:
         if isinstance(term, ast.Call):
             arguments = [self.resolve(argument) for argument in term.arguments]
             places = [argument.span for argument in term.arguments]
-            result = apply(term.operator, arguments, places, term.span)
-            cause = "with its formulas this has {} operations"
-            limits.EXPRESSION_SIZE.require(result.size, cause, term.span)
-            return result
+            return apply(term.operator, arguments, places, term.span)
         if isinstance(term, ast.Name):
             return self._name(term)
         if isinstance(term, ast.Literal):
@@ -119,23 +143,27 @@ class Scope:
 
     def once(self, key: str, span: Span, resolve: Callable[[], Expression]) -> Expression:
         """Resolve a definition on its first use, and refuse one that uses itself."""
+        depth = self._depth
         if key not in self._resolved:
             self._resolved[key] = None
+            before, depth.deepest = depth.deepest, 0
             try:
                 self._resolved[key] = resolve()
+                self._heights[key] = depth.deepest - depth.level
             finally:
+                depth.deepest = before
                 if self._resolved[key] is None:
                     del self._resolved[key]
         if (resolved := self._resolved[key]) is None:
             raise InputError(span.explain(f"{key} is defined in terms of itself"))
+        depth.reach(depth.level + self._heights.get(key, 0), span)
         return resolved
 
     def _name(self, name: ast.Name) -> Expression:
         formula = self.names.get(name.text)
         if isinstance(formula, ast.Formula):
             # Renamed modules share a formula that their renaming leaves as it is.
-            same = not self._renaming or self._mentions(name.text).isdisjoint(self._renaming)
-            scope = self._plain if same else self
+            scope = self if name.text in self._changed else self._plain
             return scope.once(name.text, name.span, lambda: scope.resolve(formula.body))
         text = self.rename(name.text)
         meaning = self.names.get(text)
@@ -150,21 +178,18 @@ class Scope:
             advice = f'{text} is a label: write "{text}", in quotes.'
         raise InputError(name.span.explain(f"unknown name {text}", advice))
 
-    def _mentions(self, formula: str) -> set[str]:
-        """The names in a formula, and in those that it uses."""
-        if formula not in self._mentioned:
-            found = self._mentioned[formula] = set()
-            pending: list[object] = [self.names[formula]]
+    @cached_property
+    def _users(self) -> dict[str, set[str]]:
+        """For each name, the formulas whose own text has it."""
+        users: dict[str, set[str]] = {}
+        for name, meaning in self.names.items():
+            pending = [meaning.body] if isinstance(meaning, ast.Formula) else []
             while pending:
-                term = pending.pop()
-                if isinstance(term, ast.Formula):
-                    pending.append(term.body)
-                elif isinstance(term, ast.Call):
+                if isinstance(term := pending.pop(), ast.Call):
                     pending += term.arguments
-                elif isinstance(term, ast.Name) and term.text not in found:
-                    found.add(term.text)
-                    pending.append(self.names.get(term.text))
-        return self._mentioned[formula]
+                elif isinstance(term, ast.Name):
+                    users.setdefault(term.text, set()).add(name)
+        return users
 
     def _constant(self, declared: ast.Constant) -> Constant:
         name, type = declared.name, Type(declared.type)

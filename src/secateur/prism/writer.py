@@ -40,4 +40,5 @@ def write(expression: Expression, program: Program) -> str:
             return f"({value.numerator}.0/{value.denominator}.0)"
         return f"({value})" if value < 0 else str(value)
     assert isinstance(expression, Operation)
-    return _FORMS[expression.op].format(*(write(each, program) for each in expression.arguments))
+    # A generator would recurse through C, whose stack is small.
+    return _FORMS[expression.op].format(*[write(each, program) for each in expression.arguments])

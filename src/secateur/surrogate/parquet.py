@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import asdict
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from secateur import limits
 from secateur.arrays import Array
 from secateur.environments.atari import Game
 from secateur.environments.outcomes import Outcome
@@ -21,6 +23,7 @@ from secateur.surrogate.vocabulary import QUANTITIES, Sighting, Vocabulary
 
 FORMAT_VERSION = 1
 _HEADER = b"secateur"
+_WIDTHS = {"INT32": 4, "FLOAT": 4, "BYTE_ARRAY": 4}
 
 
 def save_table(table: Table, path: PathLike) -> None:
@@ -49,11 +52,33 @@ def load_table(path: PathLike) -> Table | ObjectTable:
     """Open a feature table that `explain` wrote."""
     with reading(path) as file, file.open("rb") as stream:
         try:
-            return _read(pq.ParquetFile(stream, page_checksum_verification=True), str(path))
+            return _read(_open(stream, str(path)), str(path))
         except InputError:
             raise
-        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        except (
+            pa.ArrowException,
+            OSError,
+            ValueError,
+            KeyError,
+            TypeError,
+            RecursionError,
+        ) as error:
             raise InputError(f"{path} is damaged, or is not a feature table: {error}") from None
+
+
+def _open(stream: IO[bytes], name: str) -> pq.ParquetFile:
+    """A run of equal values takes next to no space even before compression, so the values are
+    counted too. Text stays in its dictionary, as one long word could be repeated in every row."""
+    metadata, size = pq.read_metadata(stream), 0
+    columns = list(metadata.schema)
+    widths = [_WIDTHS.get(column.physical_type, max(column.length, 8)) for column in columns]
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for chunk, width in zip(map(group.column, range(len(widths))), widths, strict=True):
+            values = max(chunk.num_values, group.num_rows, 0)
+            size += max(chunk.total_uncompressed_size, values * width)
+    limits.TABLE_SIZE.require(size, f"{name} unpacks to {{}}")
+    texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
+    return pq.ParquetFile(stream, read_dictionary=texts, page_checksum_verification=True)
 
 
 def _slot_names(vocabulary: Vocabulary) -> pa.Array:
@@ -98,7 +123,10 @@ def _read(file: pq.ParquetFile, name: str) -> Table | ObjectTable:
         sprites = group["sprites"].combine_chunks()
         seen = sprites.flatten()
         return (
-            *(_places(group[key], actions).astype(np.int8) for key in ("action", "last_action")),
+            *(
+                _places(group[key].combine_chunks(), actions).astype(np.int8)
+                for key in ("action", "last_action")
+            ),
             group["screen"].to_numpy(),
             pc.list_flatten(group["background"]).to_numpy().reshape(-1, 3),
             sprites.value_lengths().to_numpy(),
@@ -114,8 +142,8 @@ def _read(file: pq.ParquetFile, name: str) -> Table | ObjectTable:
     )
 
 
-def _places(names: pa.Array, known: pa.Array) -> Array:
-    places = pc.index_in(names, known)
+def _places(names: pa.DictionaryArray, known: pa.Array) -> Array:
+    places = pc.index_in(names.dictionary, known).take(names.indices)
     if places.null_count:
         raise ValueError("it names a sprite or an action that its header lacks")
     return np.asarray(places)

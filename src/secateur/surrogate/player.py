@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from secateur import limits
 from secateur.arrays import Array, Floats
 from secateur.environments.atari import NOOP
 from secateur.errors import InputError
-from secateur.files import PathLike, reading, write_text
+from secateur.files import PathLike, read_bytes, write_text
 from secateur.policies.binding import require_version
 from secateur.policies.pixels.protocol import Memory
 from secateur.policies.tree import Tree
@@ -66,8 +67,7 @@ def save_tree(agent: TreeAgent, path: PathLike) -> None:
 def load_tree(path: PathLike) -> TreeAgent | ObjectTree:
     """Open a tree that `explain` wrote, as a pixel agent."""
     try:
-        with reading(path) as file:
-            data = json.loads(file.read_bytes())
+        data = json.loads(read_bytes(path, limits.JSON_SIZE))
         require_version(data["format_version"], FORMAT_VERSION, str(path))
         if "cast" in data:
             return object_tree_from(data)
@@ -78,5 +78,5 @@ def load_tree(path: PathLike) -> TreeAgent | ObjectTree:
         return TreeAgent(tree, vocabulary, data["game"], actions, data["restarts"])
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, OverflowError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a tree: {error}") from None

@@ -5,22 +5,26 @@ record of its fields.
 """
 
 import pickle
+import pickletools
 import re
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from secateur import limits
 from secateur.errors import InputError, UnsupportedError
-from secateur.files import PathLike, reading
+from secateur.files import PathLike, read_bytes, reading
 from secateur.policies.checkpoints.sb3_spaces import Parts
 
+# numpy's own functions would allocate any size that a file names. These need the data itself.
 _ARRAYS = {
-    "ndarray": np.ndarray,
+    "ndarray": None,
     "dtype": np.dtype,
-    "_reconstruct": np.zeros(0).__reduce__()[0],
-    "scalar": np.float64().__reduce__()[0],
+    "_reconstruct": lambda *_: np.zeros(0),
+    "scalar": lambda dtype, data: np.frombuffer(data, dtype)[0],
     "_frombuffer": np.zeros(1).__reduce_ex__(5)[0],
 }
 _RECORDS = re.compile(
@@ -50,11 +54,19 @@ class _Reader(pickle.Unpickler):
 
 
 def read_statistics(path: PathLike) -> Any:
-    with reading(path) as file, file.open("rb") as stream:
-        try:
-            return _Reader(stream).load()
-        except Exception as error:  # A damaged pickle can raise anything.
-            raise InputError(f"{path} is not a VecNormalize file: {error}") from None
+    content = read_bytes(path, limits.UNPACKED_SIZE)
+    try:
+        _require_true_sizes(content)
+        return _Reader(BytesIO(content)).load()
+    except Exception as error:  # A damaged pickle can raise anything.
+        raise InputError(f"{path} is not a VecNormalize file: {error}") from None
+
+
+def _require_true_sizes(content: bytes) -> None:
+    """The unpickler allocates what a length or a memo index says. `genops` checks the lengths."""
+    for opcode, index, _ in pickletools.genops(content):
+        if opcode.name.endswith("PUT") and (index or 0) > len(content):
+            raise ValueError(f"it is too short to hold {index} objects")
 
 
 def statistics_beside(zip_file: Path) -> Path | None:

@@ -2,15 +2,17 @@
 
 import json
 import re
-import zipfile
-import zlib
 from dataclasses import dataclass
 from io import BytesIO
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
+from secateur import limits
 from secateur.errors import InputError, UnsupportedError
+from secateur.files import read_bytes
+from secateur.policies.checkpoints import zips
 from secateur.policies.checkpoints.tensors import linear_layers, load_tensors, with_masks_applied
 from secateur.policies.network import Head, Network, checked_network
 from secateur.policies.policy import RECURRENT
@@ -40,15 +42,15 @@ _ACTIVATIONS |= {
     name: (name.lower(), 0.0)
     for name in ("ReLU", "Tanh", "Sigmoid", "SELU", "Softplus", "SiLU", "GELU", "Identity")
 }
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError)
+_DAMAGE = (*zips.DAMAGE, KeyError, TypeError)
 
 
 @dataclass(frozen=True, eq=False)
 class Archive:
-    """`content` is the whole zip, `module` the home of its policy's class."""
+    """`members` are all the files of the zip, and `module` is the home of its policy's class."""
 
     name: str
-    content: bytes
+    members: dict[str, bytes]
     data: dict[str, Any]
     stored: dict[str, torch.Tensor]
     module: str
@@ -87,23 +89,24 @@ class Archive:
 
     def with_network(self, network: Network) -> bytes:
         """The zip again, with other weights in those layers."""
-        stored, result = dict(self.stored), BytesIO()
+        stored = dict(self.stored)
         for name, layer in zip(self.layer_names(), network.layers, strict=True):
             key = f"{name}.weight" if f"{name}.weight" in stored else f"{name}.weight_orig"
             stored[key] = torch.tensor(layer.weights, dtype=stored[key].dtype)
         torch.save(stored, weights := BytesIO())
-        with zipfile.ZipFile(BytesIO(self.content)) as old, zipfile.ZipFile(result, "w") as new:
-            for member in old.infolist():
-                changed = member.filename == "policy.pth"
-                new.writestr(member, weights.getvalue() if changed else old.read(member))
-        return result.getvalue()
+        return zips.pack(self.members | {"policy.pth": weights.getvalue()})
+
+
+def read_archive(path: Path) -> Archive:
+    return open_archive(read_bytes(path, limits.UNPACKED_SIZE), str(path))
 
 
 def open_archive(content: bytes, name: str) -> Archive:
     try:
-        with zipfile.ZipFile(BytesIO(content)) as archive:
-            stored = load_tensors(BytesIO(archive.read("policy.pth")), name)
-            data = json.loads(archive.read("data"))
+        members = zips.unpack(content, name)
+        stored = load_tensors(members["policy.pth"], name)
+        limits.JSON_SIZE.require(len(members["data"]), f"the settings in {name} have {{}}")
+        data = json.loads(members["data"])
         module, stored = data["policy_class"]["__module__"], dict(stored)
         for space in ("observation_space", "action_space"):
             str(data[space][":type:"])
@@ -118,7 +121,7 @@ def open_archive(content: bytes, name: str) -> Archive:
             f"{name} has a policy class from {module}. Secateur reads DQN, PPO, A2C, QR-DQN and "
             "MaskablePPO with their standard policies. Export its scores to ONNX."
         )
-    return Archive(name, content, data, stored, module)
+    return Archive(name, members, data, stored, module)
 
 
 def archive_of(model: Any) -> Archive:

@@ -11,13 +11,13 @@ from secateur.policies.checkpoints.normalisation import (
     read_statistics,
     statistics_beside,
 )
-from secateur.policies.checkpoints.sb3_archive import Archive, archive_of, open_archive
+from secateur.policies.checkpoints.sb3_archive import Archive, archive_of, read_archive
 from secateur.policies.checkpoints.sb3_spaces import read_space
 from secateur.policies.policy import Policy
 
 
 def read(path: Path, normalize: object) -> Policy:
-    archive = open_archive(path.read_bytes(), str(path))
+    archive = read_archive(path)
     if normalize is None and (beside := statistics_beside(path)):
         raise InputError(
             f"{beside} lies beside {path}, and holds VecNormalize statistics. Add --normalize "

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import torch
 
+from secateur import limits
 from secateur.errors import InputError, UnsupportedError, require_one_of
+from secateur.files import read_bytes
 from secateur.policies.checkpoints.tensors import (
     array_of,
     linear_layers,
@@ -25,8 +27,8 @@ _USUAL_ALPHA = {"leaky_relu": 0.01, "elu": 1.0}
 
 def read(path: Path, activation: str | None, prefixes: list[str]) -> Policy:
     """`prefixes` say which modules make the policy, in order, where the user has stated that."""
-    with path.open("rb") as stream:
-        tensors = with_masks_applied(dict(_flattened(load_tensors(stream, str(path)), "")))
+    stored = load_tensors(read_bytes(path, limits.UNPACKED_SIZE), str(path))
+    tensors = with_masks_applied(dict(_flattened(stored, "")))
     if any("weight_hh" in name for name in tensors):
         raise UnsupportedError(f"{path} {RECURRENT}")
     supports = [tensors.pop(name) for name in list(tensors) if re.search(r"(^|\.)atoms$", name)]

@@ -2,20 +2,31 @@
 
 import re
 from collections.abc import Mapping
+from io import BytesIO
 from pickle import UnpicklingError
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import torch
 
+from secateur import limits
 from secateur.arrays import Floats
-from secateur.errors import InputError
+from secateur.errors import InputError, LimitError
+from secateur.policies.checkpoints import zips
 from secateur.policies.network import Layer
 
+_ENTRY_BYTES = 100
 
-def load_tensors(stream: IO[bytes], name: str) -> Any:
+
+def load_tensors(content: bytes, name: str) -> Any:
     try:
-        return torch.load(stream, "cpu", weights_only=True)
+        if content.startswith(zips.MAGIC):  # torch's own reader could see other sizes than ours.
+            content = zips.pack(zips.unpack(content, name))
+        stored = torch.load(BytesIO(content), "cpu", weights_only=True)
+        limits.UNPACKED_SIZE.require(_size(stored, {}), f"{name} unpacks to {{}}")
+        return stored
+    except (LimitError, MemoryError):
+        raise
     except UnpicklingError as error:
         found = re.search(r"GLOBAL (\S+)", str(error))
         if not found:
@@ -29,6 +40,15 @@ def load_tensors(stream: IO[bytes], name: str) -> Any:
             raise InputError(f"{name} is TorchScript, which is code. Export it to ONNX.") from None
         reason = str(error).partition(". ")[0]
         raise InputError(f"{name} is damaged, or is not a torch state dict: {reason}") from None
+
+
+def _size(stored: object, known: dict[int, int]) -> int:
+    """The bytes once nothing is shared. A view or a reference can repeat its data at no cost."""
+    if isinstance(stored, torch.Tensor):
+        return stored.numel() * stored.element_size()
+    if isinstance(stored, Mapping) and id(stored) not in known:
+        known[id(stored)] = sum(_ENTRY_BYTES + _size(part, known) for part in stored.values())
+    return known.get(id(stored), 0)
 
 
 def array_of(tensor: torch.Tensor) -> Floats:
