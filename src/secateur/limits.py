@@ -78,13 +78,13 @@ TABLE_SIZE = Limit("table-size", 4 * 2**30, in_bytes=True)
 EXPRESSION_SIZE = Limit("expression-size", 1_000_000)
 MODEL_SIZE = Limit("model-size", 10_000_000)
 RENAMING_SIZE = Limit("renaming-size", 1_000_000)
-# Recursion through C must fit a stack of 8 MiB.
-NESTING = Limit("nesting", 10_000, most=20_000)
+# A level can become two operations, and a stack of 8 MiB holds some 14,000 calls through C.
+NESTING = Limit("nesting", 5_000, most=6_000)
 INITIAL_VALUES = Limit("initial-values", 200_000_000)
 LTL_SIZE = Limit("ltl-size", 22)
-# Storm's parser overflows a stack of 8 MiB between 1,000 and 1,500 levels.
-LTL_LENGTH = Limit("ltl-length", 250, most=750)
-LTL_STEPS = Limit("ltl-steps", 1_000)
+# Storm overflows a stack of 8 MiB by 1,500 nested operators, and by a step bound of 3,000.
+LTL_LENGTH = Limit("ltl-length", 250, most=500)
+LTL_STEPS = Limit("ltl-steps", 1_000, most=1_500)
 EXACT_STEPS = Limit("exact-steps", 100_000)
 PATH_STEPS = Limit("path-steps", 100_000)
 SWEEP_POINTS = Limit("points", 1_000_000)

@@ -44,7 +44,7 @@ class _Speller:
 
     def __init__(self, holds: Holds) -> None:
         self.labels: dict[str, Bools] = {}
-        self._holds, self._length = holds, 0
+        self._holds, self._length, self._steps = holds, 0, 0
         self._names: dict[bytes, str] = {}
         self._bits: dict[Next | Until, int] = {}
 
@@ -85,9 +85,10 @@ class _Speller:
 
     def _until(self, path: Until, repeated: bool) -> str:
         lower, upper = path.lower, path.upper
-        cause = "this step bound of {} lies inside an LTL formula"
+        self._steps += upper or lower
+        cause = "the step bounds inside this LTL formula add up to {}"
         advice = "Or count the steps in a variable of the model."
-        limits.LTL_STEPS.require(upper or lower, cause, path.span, advice)
+        limits.LTL_STEPS.require(self._steps, cause, path.span, advice)
         # A wait takes a counter or, where several can overlap, a bit for each of its steps.
         delay = lower if repeated else lower.bit_length()
         self._bits[path] = 1 + delay + ((upper or lower) - lower).bit_length()

@@ -9,7 +9,6 @@ import numpy as np
 from secateur import limits
 from secateur.arrays import Ints
 from secateur.environments.interpreter import Routines
-from secateur.environments.packing import pack
 from secateur.environments.tables import CompiledModel
 from secateur.errors import InputError
 from secateur.prism.arithmetic import Op
@@ -26,9 +25,9 @@ from secateur.prism.expressions import (
 
 def initial_values(model: CompiledModel) -> Ints:
     variables, condition = model.program.variables, model.program.initial
-    rows = np.array([[variable.initial for variable in variables]], np.int64)
+    rows = np.array([[variable.initial for variable in variables]], float)
     if condition is None:
-        return rows
+        return rows.astype(np.int64)
     tests = _tests_by_variable(condition, len(variables))
     unapplied: list[Expression] = []
     for column, variable in enumerate(variables):
@@ -45,8 +44,7 @@ def initial_values(model: CompiledModel) -> Ints:
         with limits.deep_nesting():
             test = joined(Op.AND, [_relaxed(each, column, True) for each in unapplied])
         routines = Routines([test], len(variables))
-        keys = pack(model.tables.fields, model.words, rows)
-        holds, failed, address = routines.evaluate(model.tables.fields, keys, np.arange(len(rows)))
+        holds, failed, address = routines.evaluate_rows(rows)
         if failed < 0:
             rows, unapplied = rows[holds[:, 0] != 0], []
         elif column == len(variables) - 1:
@@ -54,7 +52,7 @@ def initial_values(model: CompiledModel) -> Ints:
             raise InputError(origin.span.explain(cause))
     if not len(rows):
         raise InputError(condition.span.explain("no state satisfies the init block"))
-    return rows
+    return rows.astype(np.int64)
 
 
 def _tests_by_variable(condition: Expression, variables: int) -> list[list[Expression]]:

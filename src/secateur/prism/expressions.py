@@ -90,7 +90,7 @@ def operation(op: Op, arguments: Sequence[Expression], type: Type, span: Span) -
         if op is Op.IF:
             branch = arguments[1] if first.value else last
             if isinstance(branch, Constant):
-                return constant(branch.value, type, span)
+                return constant(branch.value, Type.BOOL if type is Type.PATH else type, span)
             if branch.type is type:
                 return branch
         elif isinstance(last, Constant):
