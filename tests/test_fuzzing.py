@@ -87,3 +87,8 @@ def test_a_path_formula_may_fold_to_a_constant(value):
 def test_an_integer_too_long_to_print_is_refused(value):
     with pytest.raises(InputError, match="outside its range"):
         value(WALK.replace("init 0", "init " + "*".join(["9" * 390] * 12)), "true")
+
+
+def test_an_infinite_reward_is_refused_in_fractions_too(value):
+    with pytest.raises(InputError, match="this reward is inf"):
+        value(WALK.replace("s<2 : 1", "s<2 : 1/s"), "Smax=? [ s=2 ] + Rmin=? [ C ]")

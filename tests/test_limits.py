@@ -132,8 +132,9 @@ def on_grid(command, property, *more):
 
 GIGANTIC = onnx.numpy_helper.from_array(np.array([2**20, 2**20]), "shape")
 SHARED = "".join(f"formula g{k} = x={k};" for k in range(1000))
+GOAL = "Pmax=? [ F x=4 ]"
 THIRDS = "1/3:(x'=1) + 2/3:(x'=2)"
-TRAIN = ["train", "gym:CartPole-v1", "--algo", "dqn", "--out", "trained.onnx"]
+TRAIN = ["train", (".prism", GRID), "--algo", "dqn", "--property", GOAL, "--out", "trained.onnx"]
 SIMULATE = ["check", "MountainCar-v0", "--policy", (".zip", agent()), "--measure", "return"]
 
 # An argument that is (suffix, content) stands for a file. Each case has its limit and its amount.

@@ -38,10 +38,20 @@ def evaluate(space: StateSpace, expression: Expression, states: Ints) -> Array:
     return values[which]
 
 
+def reward(space: StateSpace, expression: Expression, states: Ints) -> Array:
+    """As `evaluate`, for values that must be finite."""
+    values = evaluate(space, expression, states)
+    for state, value in zip(states, values, strict=True):
+        if not isinstance(value, Fraction):
+            cause = f"this reward is {value}, and must be a finite number"
+            raise InputError(expression.span.explain(cause, space.locate(state)))
+    return values
+
+
 def rewards(space: StateSpace, structure: RewardStructure, states: Ints, actions: Ints) -> Array:
-    earned = evaluate(space, structure.state, states)
-    for action, reward in structure.transition.items():
-        earned[actions == action] += evaluate(space, reward, states[actions == action])
+    earned = reward(space, structure.state, states)
+    for action, each in structure.transition.items():
+        earned[actions == action] += reward(space, each, states[actions == action])
     return earned
 
 
