@@ -141,3 +141,19 @@ def test_a_large_sparse_chain_that_mixes_fast_is_not_factorised(value):
     [] true -> 0.5:(x'=mod(2*x, 65536)) + 0.5:(x'=mod(2*x+1, 65536)); endmodule
     rewards mod(x, 2)=1 : 1; endrewards"""
     assert value(model, "R=? [Cdiscount=0.99]") == pytest.approx(0.5 * 0.99 / 0.01)
+
+
+def test_ltl_where_nothing_leads_to_the_last_state(value):
+    model = "dtmc module m x : [0..3]; [] x>0 -> (x'=x-1); endmodule init true endinit"
+    assert value(model, "P=? [F (F x=0)]") == (1, 1)
+
+
+def test_a_false_threshold_on_a_deep_condition_has_its_path(write):
+    deep = "P>0.5 [F " + "+".join(["x"] * 2000) + "<0]"
+    assert not secateur.check(write(walk(5, "")), property=deep).holds
+
+
+def test_an_infinite_state_reward_is_refused_in_fractions_too(value):
+    model = "dtmc module m x : [0..1]; [] true -> 0.5:(x'=0) + 0.5:(x'=1); endmodule"
+    with pytest.raises(secateur.InputError, match="reward"):
+        value(f"{model} rewards true : 1/x; endrewards", "R=? [I=1]")

@@ -118,6 +118,12 @@ def test_a_cluster_gives_the_serial_result(serial, cluster, name):
     np.testing.assert_equal(WORK[name](grid, cluster=cluster[0]), expected[name])
 
 
+def test_the_deepest_expression_reaches_a_worker(cluster, write):
+    deep = write(GRID.replace("hole | (x=4 & y=4)", "hole | x+y" + "+0*x" * 4900 + "=8"))
+    sweep = secateur.prune(deep, grid_policy(), GOAL, amounts=[0], cluster=cluster[0])
+    assert sweep.points[0].results == secateur.check(write(GRID), grid_policy(), GOAL).results
+
+
 def test_a_study_comes_back_from_workers_that_cannot_write_its_folder(
     cluster, tmp_path, monkeypatch
 ):

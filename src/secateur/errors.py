@@ -84,7 +84,7 @@ class Span(NamedTuple):
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = {candidate.lower(): candidate for candidate in known}
-    if nearest := get_close_matches(name.lower(), names, n=1):
+    if nearest := get_close_matches(name[:_EXCERPT_WIDTH].lower(), names, n=1):
         return f"Did you mean {names[nearest[0]]}?"
     if not names:
         return "There are none."

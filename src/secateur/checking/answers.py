@@ -4,7 +4,7 @@ A property is worked out in floating point, then more finely, then in fractions,
 settle every comparison and leave each number good to a millionth of itself.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -84,7 +84,8 @@ class Checker:
         if not self._chain.space.program.episodes or len(self._chain.initial) == 1:
             return formula
         if isinstance(formula, Operation) and not formula.local:
-            return replace(formula, arguments=tuple(map(self._from_start, formula.arguments)))
+            arguments = [self._from_start(each) for each in formula.arguments]
+            return replace(formula, arguments=tuple(arguments))
         if not isinstance(formula, Query):
             return formula
         initial = BuiltInLabel(Type.BOOL, formula.span, 1, False, "init")
@@ -115,7 +116,7 @@ class Checker:
             return found
 
         ends = [to_double(x) + 0.0 for d in directions for x in self._settle(d, values).value]
-        number = int if formula.type is Type.INT else float
+        number = int if formula.type is Type.INT and np.isfinite(ends).all() else float
         return number(min(ends)), number(max(ends))
 
     def _settle(self, direction: Direction, question: Callable[[Evaluation], Result]) -> Result:
@@ -151,6 +152,15 @@ def parts(formula: Expression) -> list[Expression]:
     return [part for part in fields if isinstance(part, Expression)]
 
 
+def within(formula: Expression, enter: Callable[[Expression], bool]) -> Iterator[Expression]:
+    """The formula, and the parts of all that are entered. It takes no stack, at any depth."""
+    pending = [formula]
+    while pending:
+        yield (each := pending.pop())
+        if enter(each):
+            pending += parts(each)
+
+
 def _undirected(formula: Expression, monotone: bool) -> list[tuple[Query, bool]]:
     """Each query with no direction, and whether the formula only rises or only falls with it."""
     if formula.local:
@@ -175,7 +185,8 @@ def _without_directions(formula: Expression) -> Expression:
     if formula.local or formula.type is Type.BOOL:
         return formula
     if isinstance(formula, Operation):
-        return replace(formula, arguments=tuple(map(_without_directions, formula.arguments)))
+        arguments = [_without_directions(each) for each in formula.arguments]
+        return replace(formula, arguments=tuple(arguments))
     if isinstance(formula, Filter):
         return replace(formula, body=_without_directions(formula.body))
     return replace(formula, direction=None) if isinstance(formula, Query) else formula
@@ -183,6 +194,5 @@ def _without_directions(formula: Expression) -> Expression:
 
 def _same_everywhere(formula: Expression) -> bool:
     """Whether the value cannot depend on the state: it is made of constants and filters."""
-    if isinstance(formula, Operation):
-        return all(map(_same_everywhere, formula.arguments))
-    return isinstance(formula, Filter | Constant)
+    found = within(formula, lambda each: isinstance(each, Operation))
+    return all(isinstance(each, Operation | Filter | Constant) for each in found)

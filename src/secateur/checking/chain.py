@@ -71,7 +71,7 @@ class Chain:
 
     def state_rewards(self, structure: RewardStructure, exact: bool = False) -> Array:
         if exact:
-            return rational.evaluate(self.space, structure.state, self.states)
+            return rational.reward(self.space, structure.state, self.states)
         return self.space.finite((structure.state,), self.states, "reward")[:, 0]
 
     def row_rewards(self, structure: RewardStructure, exact: bool = False) -> Array:

@@ -67,7 +67,8 @@ def calculate(op: Op, a: Estimate, b: Estimate) -> Estimate:
     exact = a.value.dtype == object
     apply = np.frompyfunc(lambda x, y: calculate_exactly(op, x, y), 2, 1)
     if exact:
-        return Estimate.exactly(apply(a.value, b.value))
+        with np.errstate(all="ignore"):
+            return Estimate.exactly(apply(a.value, b.value))
     with np.errstate(all="ignore"):
         pairs = [(a.value, b.value)] + [(x, y) for x in a[1:] for y in b[1:]]
         results = np.array([_VECTORISED.get(op, apply)(x, y) for x, y in pairs], float)
@@ -88,6 +89,7 @@ def calculate(op: Op, a: Estimate, b: Estimate) -> Estimate:
     return Estimate(results[0], low - slack, high + slack)
 
 
+@np.errstate(invalid="ignore")
 def decide(op: Op, a: Estimate, b: Estimate) -> Bools:
     """Apply a comparison that the bounds settle."""
     if op is Op.EQUAL:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from secateur.checking.answers import parts
+from secateur.checking.answers import within
 from secateur.checking.results import Answer, CheckResult
 from secateur.prism.expressions import Constant, Expression, Operation, Type
 from secateur.prism.formulas import Probability, Property, Reward
@@ -58,6 +58,7 @@ def keeps(required: Sequence[Requirement], result: CheckResult) -> bool:
 
 
 def _is_reward(formula: Expression) -> bool:
-    if formula.local or formula.type is Type.BOOL or isinstance(formula, Probability):
-        return False
-    return isinstance(formula, Reward) or any(map(_is_reward, parts(formula)))
+    def counts(part: Expression) -> bool:
+        return not (part.local or part.type is Type.BOOL or isinstance(part, Probability))
+
+    return any(isinstance(each, Reward) for each in within(formula, counts))

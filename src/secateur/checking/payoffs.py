@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from secateur.arrays import Bools, Floats
-from secateur.checking.answers import parts
+from secateur.checking.answers import parts, within
 from secateur.checking.chain import Chain
 from secateur.checking.evaluation import Evaluation
 from secateur.checking.solver import Solver
+from secateur.limits import deep_nesting
 from secateur.prism.arithmetic import Op
 from secateur.prism.expressions import Expression, Operation, Type, negation
 from secateur.prism.formulas import Filter, Next, Probability, Property, Query, Reward, Until
@@ -82,6 +83,7 @@ def query_of(property: Property) -> Probability | Reward | None:
     return query if all(map(_is_plain, inside)) else None
 
 
+@deep_nesting()
 def payoff_of(chain: Chain, query: Probability | Reward) -> Payoff:
     """For a query that `query_of` gave."""
     holds, states = _evaluation(chain, "auto").holds, len(chain.states)
@@ -138,7 +140,5 @@ def _positive(query: Probability) -> Expression:
 
 
 def _is_plain(formula: Expression) -> bool:
-    if formula.local:
-        return True
-    nested = isinstance(formula, Query | Filter) or formula.type is Type.PATH
-    return not nested and all(map(_is_plain, parts(formula)))
+    found = within(formula, lambda each: not each.local)
+    return not any(isinstance(each, Query | Filter) or each.type is Type.PATH for each in found)

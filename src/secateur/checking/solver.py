@@ -85,6 +85,18 @@ class Solver:
 
     def ltl(self, formula: str, labels: dict[str, Bools], direction: Direction) -> Estimate:
         """The probability of a formula in Storm's syntax."""
+        matrix, states = self.matrix, self.matrix.states
+        if matrix.targets.max() < states - 1:
+            # Storm miscounts the states of its product unless something leads to the last one.
+            looped = Matrix(
+                np.append(matrix.first_row, matrix.rows + 1),
+                np.append(matrix.row_start, len(matrix.targets) + 1),
+                np.append(matrix.targets, states),
+                np.append(matrix.probabilities, self.numbers(np.ones(1))),
+            )
+            labels = {name: np.append(each, False) for name, each in labels.items()}
+            found = Solver(looped, self.engine, self.precision).ltl(formula, labels, direction)
+            return found.at(np.arange(states))
         if direction == "min" and self.matrix.has_choices:
             return self._complement(self.ltl(f"!({formula})", labels, "max"))
         return self._probability(formula, labels, direction, bounds=False)

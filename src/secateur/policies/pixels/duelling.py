@@ -15,6 +15,7 @@ from onnx import helper, numpy_helper
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from secateur import limits
 from secateur.arrays import Array, Floats
 from secateur.errors import InputError
 from secateur.policies.binding import require_version
@@ -116,6 +117,7 @@ def is_pixel_policy(path: Path) -> bool:
 
 def read(source: Path, path: str) -> PixelPolicy:
     """`path` is what the user calls the file."""
+    limits.UNPACKED_SIZE.require(source.stat().st_size, f"{path} has {{}}")
     try:
         with safe_open(source, framework="numpy") as file:
             if PIXELS_HEADER not in (metadata := file.metadata() or {}):

@@ -9,14 +9,14 @@ from torch.nn.functional import conv2d, linear
 
 from secateur.arrays import Array, Floats
 from secateur.errors import UnsupportedError
-from secateur.policies.checkpoints.sb3_archive import Archive, archive_of, open_archive
+from secateur.policies.checkpoints.sb3_archive import Archive, archive_of, read_archive
 from secateur.policies.pixels.stacks import StackNetwork
 
 _STRIDES = {"cnn.0": 4, "cnn.2": 2, "cnn.4": 1}
 
 
 def read(path: Path) -> StackNetwork:
-    return _network(open_archive(path.read_bytes(), str(path)))
+    return _network(read_archive(path))
 
 
 def of_model(model: Any) -> StackNetwork:

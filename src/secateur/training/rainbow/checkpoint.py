@@ -81,6 +81,8 @@ class Checkpoint:
                     tensor.copy_(file.get_tensor(name))
             for start, end in zip(self._cuts, self._cuts[1:], strict=False):
                 with np.load(self._frames_file(start)) as stored:
+                    if stored.zip.getinfo("frames.npy").file_size > 2 * replay.frames.nbytes:
+                        raise ValueError("a file has more frames than the replay")
                     replay.frames[np.arange(start, end) % len(replay.frames)] = stored["frames"]
         except InputError:
             raise
