@@ -6,7 +6,6 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
+import psutil
 import stormpy as sp
 from cases import INPUTS
 from tabulate import tabulate
@@ -37,10 +37,14 @@ def command(*words, cores=1):
     """A whole command, with the peak memory of its own process."""
     line = [sys.executable, "-m", "secateur", *map(str, words), "--json"]
     settings, start = os.environ | {"OMP_NUM_THREADS": str(cores)}, time.perf_counter()
-    with subprocess.Popen(line, env=settings, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 2**20
-    return Run(time.perf_counter() - start, peak, json.loads(output))
+    with tempfile.TemporaryFile() as output:
+        process, peak = psutil.Popen(line, env=settings, stdout=output), 0
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        return Run(seconds, peak / 2**30, json.load(output))
 
 
 def building(corpus):
@@ -98,6 +102,7 @@ def avoidance(_):
 
 SWEEP = ("prune", "zoo:avoidance", "--policy", "zoo:avoidance", "--method", "random")
 PONG = ("ALE/Pong-v5", "--policy", "zoo:pong")
+PAPER = ("--recipe", "paper")
 
 
 def growth(_):
@@ -108,13 +113,21 @@ def growth(_):
         (
             "states, unbounded",
             lambda r: r["states"],
-            (avoid(*grid, property=unbounded) for grid in ((8, 7), (11, 11))),
+            (avoid(*grid, property=unbounded) for grid in ((9, 8), (13, 12))),
         ),
         ("points", lambda r: len(r["points"]), (command(*SWEEP, "--samples", n) for n in (1, 10))),
         (
             "frames",
             lambda r: r["rows"],
             (command("explain", *PONG, "--episodes", n, "--max-steps", 1000) for n in (6, 60)),
+        ),
+        (
+            "frames, published recipe",
+            lambda r: r["rows"],
+            (
+                command("explain", *PONG, *PAPER, "--episodes", n, "--max-steps", 1000)
+                for n in (6, 60)
+            ),
         ),
     ):
         small, large = runs

@@ -182,7 +182,7 @@ class StateSpace:
         entries = int(graph.row_start[rows]) + more
         if entries > max(len(graph.targets), _MANY_ENTRIES):
             # Room costs nothing until it is used, whereas a move holds the entries twice.
-            entries = max(entries, min(16 * entries, limits.MEMORY.value // 2 // _ENTRY_BYTES))
+            entries = max(entries, min(64 * entries, limits.MEMORY.value // 2 // _ENTRY_BYTES))
         keys = with_room(graph.keys, len(self) + more)
         row_action = with_room(graph.row_action, rows + more)
         index = graph.index_cells
