@@ -102,7 +102,13 @@ def avoidance(_):
 
 SWEEP = ("prune", "zoo:avoidance", "--policy", "zoo:avoidance", "--method", "random")
 PONG = ("ALE/Pong-v5", "--policy", "zoo:pong")
-PAPER = ("--recipe", "paper")
+
+
+def explained(recipe):
+    for episodes in (6, 60):
+        yield command(
+            "explain", *PONG, "--recipe", recipe, "--episodes", episodes, "--max-steps", 1000
+        )
 
 
 def growth(_):
@@ -116,19 +122,8 @@ def growth(_):
             (avoid(*grid, property=unbounded) for grid in ((9, 8), (13, 12))),
         ),
         ("points", lambda r: len(r["points"]), (command(*SWEEP, "--samples", n) for n in (1, 10))),
-        (
-            "frames",
-            lambda r: r["rows"],
-            (command("explain", *PONG, "--episodes", n, "--max-steps", 1000) for n in (6, 60)),
-        ),
-        (
-            "frames, published recipe",
-            lambda r: r["rows"],
-            (
-                command("explain", *PONG, *PAPER, "--episodes", n, "--max-steps", 1000)
-                for n in (6, 60)
-            ),
-        ),
+        ("frames", lambda r: r["rows"], explained("small")),
+        ("frames, published recipe", lambda r: r["rows"], explained("paper")),
     ):
         small, large = runs
         sizes = [f"{size(run.result):,}" for run in (small, large)]
