@@ -214,3 +214,9 @@ def test_the_memory_is_that_of_the_container(tmp_path, monkeypatch):
     assert machine.usable_memory() > 10**8
     (tmp_path / "memory.max").write_text("100000000\n")
     assert machine.usable_memory() == 85_000_000
+
+
+def test_a_command_ends_under_a_profiler(write, tmp_path):
+    words = ("-o", tmp_path / "profile", "-m", "secateur", "check", write(GRID), "--property", GOAL)
+    with started(*words, module="cProfile") as process:
+        assert "goal" in process.communicate(timeout=60)[0]

@@ -40,9 +40,9 @@ def watched() -> Iterator[None]:
             yield
         finally:
             ended.set()
-            watcher.join()
-            _raise_in(worker, None)
+            watcher.join()  # What it raised last arrives here at the latest.
     except _ExceededError:
+        ended.set()
         raise MEMORY.error(causes[0]) from None
     except MemoryError:
         used = MEMORY.show(machine.used_memory())
@@ -55,8 +55,5 @@ def require_room(more: int, purpose: str) -> None:
         MEMORY.require(machine.used_memory() + more, f"{purpose} would take memory to {{}}")
 
 
-def _raise_in(thread: int, kind: type[BaseException] | None) -> None:
-    """None takes back what has not been raised yet."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-        ctypes.c_ulong(thread), ctypes.py_object(kind) if kind else None
-    )
+def _raise_in(thread: int, kind: type[BaseException]) -> None:
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(kind))
