@@ -41,4 +41,5 @@ $(BIN)/pip:
 # numba notices a change to a kernel's own file, but not to a function that it inlines.
 .venv/.kernels: $(SOURCES) | $(BIN)/pip
 	find src -name '*.nb[ci]' -delete
+	$(BIN)/python -m compileall -q src
 	touch $@

@@ -1,5 +1,6 @@
 """Arguments in, one library call, a table or JSON out."""
 
+import gc
 import json
 import os
 import sys
@@ -12,13 +13,19 @@ from secateur.cli.interrupts import ending_on_interrupt
 from secateur.errors import SecateurError
 from secateur.shown import view_of
 
+_OBJECTS_BETWEEN_COLLECTIONS = 300_000
 _PIPE_CLOSED = 141  # As a shell reports SIGPIPE.
 
 
 def program() -> int:
     """`main`, for a process of its own."""
+    # Imports and parsing make many objects that last. Looking them over for cycles again and again,
+    # and once more at exit, would take a fifth of a short command.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with ending_on_interrupt():
-        return main()
+        status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,9 +1,11 @@
 """PRISM text to syntax, by the `.lark` grammars beside this file."""
 
 import re
+from contextlib import suppress
 from contextvars import ContextVar
 from fractions import Fraction
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -56,7 +58,11 @@ def _parser(grammar: str) -> Lark:
     here = Path(__file__).parent
     text = "".join((here / f"{name}.lark").read_text("utf-8") for name in ("expression", grammar))
     start = ["model", "expr"] if grammar == "model" else ["properties"]
-    return Lark(text, parser="lalr", start=start, transformer=_Builder())
+    # The tables lie beside Python's own bytecode. lark does without them if it cannot write there.
+    tables = Path(cache_from_source(__file__)).with_suffix(f".{grammar}.tables")
+    with suppress(OSError):
+        tables.parent.mkdir(parents=True, exist_ok=True)
+    return Lark(text, parser="lalr", start=start, transformer=_Builder(), cache=str(tables))
 
 
 def _span(first: Token, last: Token | None = None) -> Span:
