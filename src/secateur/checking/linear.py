@@ -22,10 +22,10 @@ from secateur.kernels import kernel
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_SWEEPS = 12
+_SWEEPS, _MOST_SWEEPS = 12, 1000
 _KRYLOV_STEPS = 500
 _KRYLOV_ROUNDS = 3
-_TIGHT, _LOOSE = 1e-14, 1e-1
+_TIGHT, _LOOSE, _RIGHT_ORDER = 1e-14, 1e-1, 0.1
 # Factorising fills in. It comes first for thin systems, such as walks along a line, and last for
 # those that it finishes in seconds. These count its operations, for each entry and in all.
 _THIN, _BEARABLE = 100, 3e10
@@ -119,10 +119,10 @@ class _System:
         _relax(*self._entries, constant, x, x)
         return x
 
-    def _sweep(self, constant: Floats, guess: Floats, tolerance: float) -> Floats:
+    def _sweep(self, constant: Floats, guess: Floats, tolerance: float, most: int = _SWEEPS) -> Floats:
         """Gauss-Seidel, which is done after one sweep where there are no cycles."""
         x = guess.copy()
-        for _ in range(_SWEEPS):
+        for _ in range(most):
             if _relax(*self._entries, constant, x, x) <= tolerance:
                 break
         return x
@@ -132,6 +132,8 @@ class _System:
         small values count as much as large ones."""
         from scipy.sparse.linalg import LinearOperator, bicgstab
 
+        if tolerance < _LOOSE:  # Where values span many orders, sweeps find those far sooner.
+            guess = self._sweep(constant, guess, _RIGHT_ORDER, _MOST_SWEEPS)
         scale, nothing = np.fmax(guess, SMALLEST), np.zeros(len(guess))
         # A guess that many states have not heard of yet is no scale.
         if np.max((constant + self._times(scale)) / scale) > 2.5:
