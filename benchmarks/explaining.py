@@ -24,8 +24,8 @@ import secateur
 from secateur.api.agents import open_agent
 from secateur.environments.atari import Game
 from secateur.sprites.screens import small_frame
+from secateur.surrogate.paper.table import record
 from secateur.surrogate.rollouts import play
-from secateur.surrogate.table import record
 
 GAMES = """Asterix Atlantis Boxing Breakout DemonAttack Gopher KungFuMaster MsPacman Pong Qbert
 Seaquest SpaceInvaders StarGunner""".split()  # noqa: SIM905

@@ -16,11 +16,11 @@ from threadpoolctl import threadpool_limits
 import secateur
 from secateur.api.agents import open_agent
 from secateur.policies.pixels.protocol import CheckedAgent
-from secateur.surrogate.cart import fit_tree
 from secateur.surrogate.fidelity import measure_fidelity
+from secateur.surrogate.paper.cart import fit_tree
+from secateur.surrogate.paper.table import record
 from secateur.surrogate.small.fitting import Fitter
 from secateur.surrogate.small.games import GameSubject
-from secateur.surrogate.table import record
 
 # The game, the factory, and the leaves to play with.
 AGENTS = {

@@ -17,11 +17,11 @@ from secateur.cli import main
 from secateur.environments.atari import Episode
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.screens import small_frame
-from secateur.surrogate.edits import control_for, painted
 from secateur.surrogate.fidelity import measure_fidelity
+from secateur.surrogate.paper.edits import control_for, painted
+from secateur.surrogate.paper.table import record
+from secateur.surrogate.paper.vocabulary import Sighting
 from secateur.surrogate.replay import replay
-from secateur.surrogate.table import record
-from secateur.surrogate.vocabulary import Sighting
 
 PONG = "ALE/Pong-v5"
 

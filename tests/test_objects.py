@@ -15,7 +15,7 @@ from secateur.sprites.cast import KIND, Cast, Kind
 from secateur.sprites.casting import Glimpse, find_cast
 from secateur.sprites.scenery import Scenery
 from secateur.sprites.tracking import ID, MISSED, VX, follow, new_tracks
-from secateur.surrogate.audition import audition
+from secateur.surrogate.small.audition import audition
 from secateur.surrogate.small.columns import ABSENT
 from secateur.surrogate.small.relations import Relations
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array, eye_array
 from sklearn.tree import DecisionTreeClassifier
 
-from secateur.surrogate.cart import fit_tree
+from secateur.surrogate.paper.cart import fit_tree
 from secateur.surrogate.shapley import shapley_values
 
 

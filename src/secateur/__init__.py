@@ -46,10 +46,10 @@ if TYPE_CHECKING:
     from secateur.sprites.scene import find_sprites as find_sprites
     from secateur.studies.reproduce import reproduce as reproduce
     from secateur.surrogate.distillation import DistillResult as DistillResult
-    from secateur.surrogate.parquet import load_table as load_table
-    from secateur.surrogate.player import load_tree as load_tree
-    from secateur.surrogate.results import ExplainResult as ExplainResult
+    from secateur.surrogate.paper.results import ExplainResult as ExplainResult
     from secateur.surrogate.small.results import TreeResult as TreeResult
+    from secateur.surrogate.storage import load_table as load_table
+    from secateur.surrogate.storage import load_tree as load_tree
     from secateur.training.selection import TrainResult as TrainResult
 
 _NAMES = {
@@ -78,15 +78,17 @@ _NAMES = {
     "sprites.scene": ["Scene", "Sprite", "find_sprites"],
     "studies.reproduce": ["reproduce"],
     "surrogate.distillation": ["DistillResult"],
-    "surrogate.parquet": ["load_table"],
-    "surrogate.player": ["load_tree"],
-    "surrogate.results": ["ExplainResult"],
+    "surrogate.paper.results": ["ExplainResult"],
     "surrogate.small.results": ["TreeResult"],
+    "surrogate.storage": ["load_table", "load_tree"],
     "training.selection": ["TrainResult"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_EXTRAS = dict.fromkeys(("surrogate.parquet", "surrogate.player", "surrogate.results"), "atari")
-_EXTRAS["api.callback"] = "torch"
+_EXTRAS = {
+    "api.callback": "torch",
+    "surrogate.paper.results": "atari",
+    "surrogate.storage": "atari",
+}
 
 if not TYPE_CHECKING:
     # A star import must work without the extras.

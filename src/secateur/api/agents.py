@@ -14,9 +14,10 @@ from secateur.policies.pixels import duelling, onnx_network
 from secateur.policies.pixels.duelling import PixelPolicy
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.policies.pixels.stacks import PREPROCESSINGS, StackAgent, StackNetwork
-from secateur.surrogate.player import TreeAgent, load_tree
+from secateur.surrogate.paper.player import TreeAgent
 from secateur.surrogate.rollouts import require_pure
-from secateur.surrogate.small.games import ObjectTree
+from secateur.surrogate.small.player import ObjectTree
+from secateur.surrogate.storage import load_tree
 from secateur.workers import pieces
 from secateur.workers.pieces import digest
 

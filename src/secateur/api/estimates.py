@@ -19,8 +19,8 @@ from secateur.pruning.plan import Cut
 from secateur.pruning.results import Point, PruneResult
 from secateur.pruning.sweep import ranked
 from secateur.sprites.cast import Cast
-from secateur.surrogate.audition import audition
 from secateur.surrogate.rollouts import outcomes_of
+from secateur.surrogate.small.audition import audition
 from secateur.surrogate.small.blinding import Blinded
 
 

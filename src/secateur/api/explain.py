@@ -22,7 +22,7 @@ from secateur.surrogate.small.vectors import VectorSubject
 from secateur.workers import pieces
 
 if TYPE_CHECKING:
-    from secateur.surrogate.results import ExplainResult
+    from secateur.surrogate.paper.results import ExplainResult
 
 _WISHES = ("leaves", "goal", "last_action", "scored")
 

@@ -18,18 +18,17 @@ from secateur.errors import InputError
 from secateur.files import PathLike, make_folder, require_writable, write_text
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.report import small_trees
-from secateur.surrogate.audition import audition
-from secateur.surrogate.parquet import load_table, save_table
-from secateur.surrogate.player import save_tree
-from secateur.surrogate.recipe import follow_paper
-from secateur.surrogate.results import ExplainResult
+from secateur.surrogate.paper.recipe import follow_paper
+from secateur.surrogate.paper.results import ExplainResult
+from secateur.surrogate.paper.table import Table, record
 from secateur.surrogate.small import moves
-from secateur.surrogate.small.games import GameSubject, ObjectTree
+from secateur.surrogate.small.audition import audition
+from secateur.surrogate.small.games import GameSubject
 from secateur.surrogate.small.objects import ObjectTable
+from secateur.surrogate.small.player import ObjectTree
 from secateur.surrogate.small.recipe import Wishes, explain_small
 from secateur.surrogate.small.results import TreeResult
-from secateur.surrogate.small.storage import save_object_tree, save_objects
-from secateur.surrogate.table import Table, record
+from secateur.surrogate.storage import load_table, save_table, save_tree
 
 _DEFAULTS: dict[str, Any] = {"sticky": 0.25, "seed": 0, "max_steps": 3000, "episodes": 30}
 _UNFINISHED = "unfinished.parquet"
@@ -124,7 +123,7 @@ def _small(
     table: ObjectTable, agent: CheckedAgent | None, wishes: Wishes, folder: Path | None
 ) -> TreeResult:
     if folder:
-        save_objects(table, folder / _UNFINISHED)
+        save_table(table, folder / _UNFINISHED)
     if agent:
         moves.require_same_agent(table, agent)
     result = explain_small(
@@ -142,7 +141,7 @@ def _small(
 
         assert isinstance(result.surrogate, ObjectTree)
         (folder / _UNFINISHED).replace(folder / "table.parquet")
-        save_object_tree(result.surrogate, folder / "tree.json")
+        save_tree(result.surrogate, folder / "tree.json")
         small_trees.write(result, folder)
         row = table.row(*(at := (result.shown.episode, result.shown.step)))
         credits = moves.object_credits(table, result.shown.values, row)

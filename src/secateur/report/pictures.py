@@ -18,10 +18,10 @@ from secateur.report.atlas import thumbnail, write_atlas
 from secateur.report.blocks import COLOURS
 from secateur.report.figures import save_figure
 from secateur.sprites.scene import Sprite
-from secateur.surrogate.results import ExplainResult
-from secateur.surrogate.steps import StepExplanation
-from secateur.surrogate.table import Table
-from secateur.surrogate.vocabulary import QUANTITIES
+from secateur.surrogate.paper.results import ExplainResult
+from secateur.surrogate.paper.steps import StepExplanation
+from secateur.surrogate.paper.table import Table
+from secateur.surrogate.paper.vocabulary import QUANTITIES
 
 _BLENDED, _LISTED, _REASONS, _LEVELS = 5, 12, 5, 3
 

@@ -14,8 +14,8 @@ from secateur.report.blocks import (
 )
 from secateur.report.drawing import picture
 from secateur.report.pictures import figures_of
-from secateur.surrogate.edits import EditTest
-from secateur.surrogate.results import ExplainResult
+from secateur.surrogate.paper.edits import EditTest
+from secateur.surrogate.paper.results import ExplainResult
 
 _LISTED = 8
 

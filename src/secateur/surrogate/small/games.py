@@ -1,59 +1,26 @@
-"""An Atari game as the subject of a small tree, and such a tree as a pixel agent."""
+"""An Atari game as the subject of a small tree."""
 
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from secateur.arrays import Array, Floats, Ints
+from secateur.arrays import Floats, Ints
 from secateur.environments.atari import NOOP, Episode, Game
 from secateur.environments.outcomes import Outcome, collect
-from secateur.policies.pixels.protocol import CheckedAgent, Memory
+from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.policies.tree import Tree
 from secateur.sprites.cast import KIND, Cast
 from secateur.sprites.tracking import new_tracks
 from secateur.surrogate.replay import screen_hash
 from secateur.surrogate.rollouts import SIDE_BY_SIDE, by_chance, outcomes_of, play
-from secateur.surrogate.small.columns import with_last_action
 from secateur.surrogate.small.objects import ObjectTable
-from secateur.surrogate.small.relations import Relations
+from secateur.surrogate.small.player import ObjectTree
 from secateur.workers.pieces import Piece
 
 _COLUMNS = ("last_action", "screen", "counts", "objects", "scores")
-
-
-@dataclass(frozen=True, eq=False)
-class ObjectTree:
-    """Its scores are the tree's probabilities. It remembers its last action and its tracks.
-
-    After the relations, the tree has a column for each last action, which it need not test.
-    """
-
-    tree: Tree
-    cast: Cast
-    game: str
-    actions: tuple[str, ...]
-    restarts: bool
-
-    def start(self, episodes: int) -> Memory:
-        return np.full(episodes, NOOP), new_tracks(episodes)
-
-    def act(self, frames: Array, memory: Memory) -> tuple[Floats, Memory]:
-        tracks = memory[1].copy()
-        scores = self.scores(list(map(self.cast.see, frames, tracks)), memory[0])
-        return scores, (scores.argmax(axis=1), tracks)
-
-    def scores(self, scenes: Sequence[Floats], last_action: Ints) -> Floats:
-        first = np.cumsum([0, *map(len, scenes)])
-        features = self.relations.features(first, np.concatenate(scenes))
-        rows = with_last_action(features, last_action, len(self.actions))
-        return self.tree.shares[self.tree.arrivals(rows)]
-
-    @cached_property
-    def relations(self) -> Relations:
-        return Relations(self.cast)
 
 
 class _Log:

@@ -16,8 +16,8 @@ from secateur.surrogate.small.reasons import Reason, Reasoner, Why
 if TYPE_CHECKING:
     from secateur.policies.policy import Policy
     from secateur.sprites.cast import Cast
-    from secateur.surrogate.small.games import ObjectTree
     from secateur.surrogate.small.moves import MoveTest
+    from secateur.surrogate.small.player import ObjectTree
 
 
 class Size(NamedTuple):

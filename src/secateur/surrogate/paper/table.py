@@ -16,10 +16,10 @@ from secateur.errors import require_one_of
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.scene import Sprite, draw, find_sprites
 from secateur.sprites.screens import small_frame
+from secateur.surrogate.paper.vocabulary import Features, Sighting, Vocabulary
 from secateur.surrogate.recording import Recording
 from secateur.surrogate.replay import screen_hash
 from secateur.surrogate.rollouts import SIDE_BY_SIDE, play
-from secateur.surrogate.vocabulary import Features, Sighting, Vocabulary
 from secateur.workers.pieces import Piece
 
 _COLUMNS = ("chosen", "last_action", "screen", "background", "counts", "slots", "values")

@@ -14,9 +14,9 @@ from secateur.arrays import Array, Floats
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.scene import Sprite
 from secateur.sprites.screens import lift, repainted
+from secateur.surrogate.paper.table import Table
+from secateur.surrogate.paper.vocabulary import Sighting
 from secateur.surrogate.replay import Moment, replay, scores_of
-from secateur.surrogate.table import Table
-from secateur.surrogate.vocabulary import Sighting
 
 _REACH = 20  # In the small frame, how far a sprite may move and change size in one step.
 

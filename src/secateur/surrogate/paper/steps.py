@@ -8,8 +8,8 @@ import numpy as np
 from secateur.arrays import Floats, Ints
 from secateur.policies.tree import Tree
 from secateur.sprites.scene import Sprite
+from secateur.surrogate.paper.table import Table
 from secateur.surrogate.shapley import shapley_values
-from secateur.surrogate.table import Table
 
 
 @dataclass(frozen=True)

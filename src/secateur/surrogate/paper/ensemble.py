@@ -10,8 +10,8 @@ from scipy.sparse import csr_matrix
 
 from secateur.arrays import Floats, Ints
 from secateur.progress import progress
-from secateur.surrogate.table import Table
-from secateur.surrogate.vocabulary import Features, Sighting
+from secateur.surrogate.paper.table import Table
+from secateur.surrogate.paper.vocabulary import Features, Sighting
 
 _ROUNDS, _LEVELS, _TOP_SHARE = 100, 3, 10
 

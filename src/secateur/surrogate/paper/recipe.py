@@ -7,9 +7,6 @@ from secateur.errors import InputError
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.policies.tree import Tree
 from secateur.progress import progress
-from secateur.surrogate.cart import fit_tree
-from secateur.surrogate.edits import EditTest, control_for, effect, lead, try_edits
-from secateur.surrogate.ensemble import Ensemble
 from secateur.surrogate.fidelity import (
     Agreement,
     Mean,
@@ -18,11 +15,14 @@ from secateur.surrogate.fidelity import (
     measure_fidelity,
     sample_rows,
 )
-from secateur.surrogate.player import TreeAgent
-from secateur.surrogate.results import ExplainResult
+from secateur.surrogate.paper.cart import fit_tree
+from secateur.surrogate.paper.edits import EditTest, control_for, effect, lead, try_edits
+from secateur.surrogate.paper.ensemble import Ensemble
+from secateur.surrogate.paper.player import TreeAgent
+from secateur.surrogate.paper.results import ExplainResult
+from secateur.surrogate.paper.steps import explain_step, rank_sprites
+from secateur.surrogate.paper.table import Table
 from secateur.surrogate.rollouts import by_chance, outcomes_of
-from secateur.surrogate.steps import explain_step, rank_sprites
-from secateur.surrogate.table import Table
 
 FOLDS = 5
 _FITTING_BYTES = 2**30

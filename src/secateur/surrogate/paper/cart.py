@@ -4,7 +4,7 @@ import numpy as np
 
 from secateur.arrays import Ints
 from secateur.policies.tree import LEAF, Tree
-from secateur.surrogate.vocabulary import Features
+from secateur.surrogate.paper.vocabulary import Features
 
 
 def fit_tree(features: Features, labels: Ints, actions: int, seed: int) -> Tree:

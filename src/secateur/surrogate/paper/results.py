@@ -5,11 +5,11 @@ from typing import Any
 
 from secateur.checking.results import FORMAT_VERSION, plain
 from secateur.shown import Shown
-from secateur.surrogate.edits import EditTest
 from secateur.surrogate.fidelity import Agreement, Fidelity, Scores
-from secateur.surrogate.player import TreeAgent
-from secateur.surrogate.steps import Rank, StepExplanation, explain_step
-from secateur.surrogate.table import Table
+from secateur.surrogate.paper.edits import EditTest
+from secateur.surrogate.paper.player import TreeAgent
+from secateur.surrogate.paper.steps import Rank, StepExplanation, explain_step
+from secateur.surrogate.paper.table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The published recipe of `explain`: a full tree over the sprites of each frame."""
