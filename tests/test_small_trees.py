@@ -13,7 +13,6 @@ from secateur.cli import main
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.surrogate.growing import Bins, Grower, leaves_of, subtrees
 from secateur.surrogate.rollouts import play
-from secateur.surrogate.small.moves import screen_at
 
 PONG = "ALE/Pong-v5"
 
@@ -49,9 +48,9 @@ def test_a_counterfactual_is_drawn_and_put_to_the_agent(small):
         assert found.agent_action == result.table.actions[answer]
         confirmed += bool(found.confirmed)
         if found.name == "ball":
+            (still,) = result.stills(result.reasoner, 5, [step])
             before, after = (
-                np.argwhere((x[34:194] == BALL).all(axis=2))
-                for x in (screen_at(result.table, 5, step), found.frame)
+                np.argwhere((x[34:194] == BALL).all(axis=2)) for x in (still.screen, found.frame)
             )
             assert np.array_equal(after - before, [found.move[::-1]] * len(before))
     assert confirmed >= 2

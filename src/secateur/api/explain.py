@@ -15,10 +15,9 @@ from secateur.files import PathLike, make_folder, require_writable
 from secateur.policies.policy import Policy
 from secateur.policies.storage import save_policy
 from secateur.report import small_trees
-from secateur.surrogate.small.counterfactuals import for_vector
-from secateur.surrogate.small.recipe import GOALS, Wishes, explain_small
+from secateur.surrogate.small.recipe import GOALS, Wishes
 from secateur.surrogate.small.results import TreeResult
-from secateur.surrogate.small.vectors import VectorSubject
+from secateur.surrogate.small.vectors import VectorSubject, explain_vectors
 from secateur.workers import pieces
 
 if TYPE_CHECKING:
@@ -78,14 +77,14 @@ def explain(
     require_whole(1, **{key: given[key] for key in ("leaves", "scored") if key in given})
     wishes = {key: given.pop(key) for key in _WISHES if key in given}
     if not is_game(env):
-        return _explain_vectors(env, policy, wishes, **given)
+        return _explain_simulator(env, policy, wishes, **given)
     require_extra("atari", "explaining a game")
     from secateur.api.explain_games import explain_game
 
     return explain_game(str(env).removeprefix("gym:"), policy, wishes, **given)
 
 
-def _explain_vectors(
+def _explain_simulator(
     env: object,
     policy: object,
     wishes: Mapping[str, Any],
@@ -108,14 +107,7 @@ def _explain_vectors(
     subject = VectorSubject(Driver(simulator, bound.binding), bound)
     if store := pieces.current():
         store.require_same("simulation", subject.driver.facts(bound.network))
-    data = subject.record(range(episodes))
-    result = explain_small(
-        data,
-        subject,
-        Wishes(**wishes, shown=shown),
-        {"id": simulator.name, "seed": simulator.seed, "max_steps": simulator.max_steps},
-        lambda tree, episode, step: for_vector(data, tree, data.row(episode, step), subject),
-    )
+    result = explain_vectors(subject, episodes, Wishes(**wishes, shown=shown))
     if folder:
         assert isinstance(result.surrogate, Policy)
         save_policy(result.surrogate, folder / "tree.safetensors")

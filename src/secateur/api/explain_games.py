@@ -1,9 +1,7 @@
 """`secateur explain` on an Atari game."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +13,17 @@ from secateur.api.options import read_step, refuse_options
 from secateur.api.simulators import require_episodes
 from secateur.environments.atari import Game
 from secateur.errors import InputError
-from secateur.files import PathLike, make_folder, require_writable, write_text
+from secateur.files import PathLike, make_folder, require_writable
 from secateur.policies.pixels.protocol import CheckedAgent
+from secateur.policies.policy import Policy
 from secateur.report import small_trees
 from secateur.surrogate.paper.recipe import follow_paper
 from secateur.surrogate.paper.results import ExplainResult
 from secateur.surrogate.paper.table import Table, record
-from secateur.surrogate.small import moves
 from secateur.surrogate.small.audition import audition
-from secateur.surrogate.small.games import GameSubject
+from secateur.surrogate.small.games import GameSubject, explain_objects
 from secateur.surrogate.small.objects import ObjectTable
-from secateur.surrogate.small.player import ObjectTree
-from secateur.surrogate.small.recipe import Wishes, explain_small
+from secateur.surrogate.small.recipe import Wishes
 from secateur.surrogate.small.results import TreeResult
 from secateur.surrogate.storage import load_table, save_table, save_tree
 
@@ -70,15 +67,12 @@ def explain_game(
             f"{out} holds a result, whose edit test would be lost. Add --policy, or use "
             "another --out."
         )
-    if paper:
-        assert not isinstance(stored, ObjectTable)
-        return _as_published(stored or record(game, _given(agent), count), agent, shown, folder)
-    if isinstance(stored, ObjectTable):
+    if stored is None:
+        assert agent
+        stored = record(game, agent, count) if paper else _record_objects(game, agent, count, name)
+    elif isinstance(stored, ObjectTable):
         stored = replace(stored, cast=renamed(stored.cast, name))
-    else:
-        cast = renamed(audition(game, agent), name)
-        stored = GameSubject(game, cast, agent, _given(agent).restarts).record(range(count))
-    return _small(stored, agent, Wishes(**wishes, shown=shown), folder)
+    return _explain_table(stored, agent, Wishes(**wishes, shown=shown), folder)
 
 
 def plan_rollouts(
@@ -98,54 +92,33 @@ def plan_rollouts(
     return game, int(episodes)
 
 
-def _given(agent: CheckedAgent | None) -> CheckedAgent:
-    assert agent is not None
-    return agent
+def _record_objects(game: Game, agent: CheckedAgent, episodes: int, name: Labels) -> ObjectTable:
+    cast = renamed(audition(game, agent), name)
+    return GameSubject(game, cast, agent, agent.restarts).record(range(episodes))
 
 
-def _as_published(
-    table: Table, agent: CheckedAgent | None, shown: tuple[int, int] | None, folder: Path | None
-) -> ExplainResult:
+def _explain_table(
+    table: Table | ObjectTable, agent: CheckedAgent | None, wishes: Wishes, folder: Path | None
+) -> ExplainResult | TreeResult:
     if folder:  # A later failure then costs neither these rollouts nor an earlier result.
         save_table(table, folder / _UNFINISHED)
-    result = follow_paper(table, agent, shown)
+    result: ExplainResult | TreeResult
+    if isinstance(table, Table):
+        result = follow_paper(table, agent, wishes.shown)
+    else:
+        result = explain_objects(table, agent, wishes)
     if folder:
-        from secateur.report.pictures import write_pictures
-
         (folder / _UNFINISHED).replace(folder / "table.parquet")
-        save_tree(result.surrogate, folder / "tree.json")
-        write_text(folder / "result.json", json.dumps(result.to_dict(), indent=2))
-        write_pictures(result, folder)
+        _write(result, folder)
     return result
 
 
-def _small(
-    table: ObjectTable, agent: CheckedAgent | None, wishes: Wishes, folder: Path | None
-) -> TreeResult:
-    if folder:
-        save_table(table, folder / _UNFINISHED)
-    if agent:
-        moves.require_same_agent(table, agent)
-    result = explain_small(
-        table,
-        GameSubject(table.game, table.cast, agent, table.restarts),
-        wishes,
-        asdict(table.game),
-        lambda tree, episode, step: moves.counterfactual(table, tree, episode, step, agent),
-    )
-    film = partial(moves.film, table, result.reasoner, result.shown, agent)
-    tested = moves.move_test(table, result.reasoner, agent) if agent else None
-    result = replace(result, edit_test=tested, cast=table.cast, film=film)
-    if folder:
-        from secateur.report.scenes import write_step
-
-        assert isinstance(result.surrogate, ObjectTree)
-        (folder / _UNFINISHED).replace(folder / "table.parquet")
-        save_tree(result.surrogate, folder / "tree.json")
+def _write(result: ExplainResult | TreeResult, folder: Path) -> None:
+    assert not isinstance(result.surrogate, Policy)
+    save_tree(result.surrogate, folder / "tree.json")
+    if isinstance(result, TreeResult):
         small_trees.write(result, folder)
-        row = table.row(*(at := (result.shown.episode, result.shown.step)))
-        credits = moves.object_credits(table, result.shown.values, row)
-        write_step(
-            result, moves.screen_at(table, *at), table.objects_in(row), credits, folder / "step.png"
-        )
-    return result
+    else:
+        from secateur.report import pictures
+
+        pictures.write(result, folder)

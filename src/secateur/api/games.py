@@ -7,7 +7,7 @@ from secateur.api.options import require_whole
 from secateur.environments.atari import Game
 from secateur.errors import InputError
 from secateur.sprites.cast import Cast
-from secateur.surrogate.small.columns import LAST_ACTION
+from secateur.surrogate.recording import LAST_ACTION
 
 
 def open_game(env: str, sticky: float, seed: int, max_steps: int) -> Game:

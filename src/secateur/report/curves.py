@@ -6,8 +6,7 @@ from pathlib import Path
 
 from secateur.files import atomic
 from secateur.report.blocks import Line, Lines
-from secateur.report.drawing import draw
-from secateur.report.figures import save_figure
+from secateur.report.drawing import draw, save_figure
 from secateur.training.rainbow.arcade import Finish
 from secateur.training.rainbow.run import RECENT, recent_score
 

@@ -26,7 +26,7 @@ def export(result: DistillResult, path: PathLike) -> None:
     ):
         write_text(path, writer(result).rstrip() + "\n")
         return
-    from secateur.report.figures import plain_text, save_figure
+    from secateur.report.drawing import plain_text, save_figure
 
     with plain_text():
         save_figure(trees.as_figure(worded(result), _rule(result)), path)

@@ -1,17 +1,31 @@
-"""Charts in matplotlib."""
+"""Charts in matplotlib, and figures as files."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from io import BytesIO
 from itertools import cycle
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, ScalarFormatter
 
+from secateur.files import PathLike, atomic
 from secateur.report.blocks import COLOURS, Bars, Chart, Heat, Lines, Picture
-from secateur.report.figures import plain_text
 from secateur.shown import Shown, view_of
+
+_MOST_PIXELS = 2e7
+
+
+def plain_text() -> AbstractContextManager[None]:
+    """A $ in the user's text is not mathematics."""
+    return rc_context({"text.parse_math": False})
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    with atomic(path) as draft:
+        figure.savefig(draft, dpi=min(150, (_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5))
 
 
 def plot(result: Shown) -> Figure:

@@ -1,39 +1,27 @@
 """A sweep as a figure: for each property, its curves and the bars of its features."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from itertools import cycle
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from secateur.checking.measures import Estimated
 from secateur.checking.results import Answer
-from secateur.files import PathLike, atomic
+from secateur.files import PathLike
 from secateur.pruning.results import PruneResult, Step
 from secateur.report.blocks import COLOURS
+from secateur.report.drawing import plain_text, save_figure
 
-_MOST_PIXELS = 2e7
 _DASHES = ("-", "--", "-.")
-
-
-def plain_text() -> AbstractContextManager[None]:
-    """A $ in the user's text is not mathematics."""
-    return rc_context({"text.parse_math": False})
 
 
 def write_plot(result: PruneResult[Any], path: PathLike) -> None:
     with plain_text():
         save_figure(sweep_figure(result), path)
-
-
-def save_figure(figure: Figure, path: PathLike) -> None:
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=min(150, (_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5))
 
 
 def sweep_figure(result: PruneResult[Any]) -> Figure:

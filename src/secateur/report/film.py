@@ -10,7 +10,8 @@ from secateur.arrays import Array
 from secateur.report.blocks import Player
 from secateur.report.page import data_address
 from secateur.report.small_trees import counterfactual_text
-from secateur.surrogate.small.results import Still, TreeResult
+from secateur.surrogate.small.counterfactuals import Still
+from secateur.surrogate.small.results import TreeResult
 
 _BYTES = 4_000_000  # Of screens. The plotting library takes some 5 MB more.
 _REASONS = 5
@@ -58,7 +59,7 @@ def _entry(still: Still) -> dict[str, Any]:
         "screen": None if still.screen is None else _address(still.screen),
         "boxes": [[*box, round(credit, 3)] for _, box, credit in still.objects],
         "reasons": ", ".join(f"{each.name} {each.shapley:+.2f}" for each in why.reasons[:_REASONS]),
-        "counterfactual": counterfactual_text(why, found),
+        "counterfactual": counterfactual_text(still),
         "moved": found and found.box,
     }
 

@@ -1,5 +1,6 @@
-"""The three pictures of an explanation: what the tree sees, why it acts, and its top levels."""
+"""The published recipe's three pictures: what the tree sees, why it acts, and its top."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,10 +14,11 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.typing import ColorType
 
 from secateur.arrays import Array
+from secateur.files import write_text
 from secateur.policies.tree import LEAF
 from secateur.report.atlas import thumbnail, write_atlas
 from secateur.report.blocks import COLOURS
-from secateur.report.figures import save_figure
+from secateur.report.drawing import save_figure
 from secateur.sprites.scene import Sprite
 from secateur.surrogate.paper.results import ExplainResult
 from secateur.surrogate.paper.steps import StepExplanation
@@ -37,7 +39,8 @@ def figures_of(result: ExplainResult) -> dict[str, Figure]:
     return figures
 
 
-def write_pictures(result: ExplainResult, folder: Path) -> None:
+def write(result: ExplainResult, folder: Path) -> None:
+    write_text(folder / "result.json", json.dumps(result.to_dict(), indent=2))
     for name, figure in figures_of(result).items():
         save_figure(figure, folder / f"{name}.png")
     write_atlas(result.table.vocabulary.looks, folder / "sprites.png")

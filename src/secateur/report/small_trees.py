@@ -1,4 +1,4 @@
-"""A small tree's files: its result, its text and picture, and its fidelity against size."""
+"""A small tree's files: result, text, picture, fidelity against size, and a step."""
 
 import json
 from pathlib import Path
@@ -6,8 +6,7 @@ from pathlib import Path
 from secateur.files import write_text
 from secateur.report import trees
 from secateur.report.blocks import Line, Lines
-from secateur.surrogate.small.counterfactuals import Counterfactual
-from secateur.surrogate.small.reasons import Why
+from secateur.surrogate.small.counterfactuals import Still
 from secateur.surrogate.small.results import TreeResult
 
 
@@ -16,8 +15,8 @@ def worded(result: TreeResult) -> trees.Worded:
 
 
 def write(result: TreeResult, folder: Path) -> None:
-    from secateur.report.drawing import draw
-    from secateur.report.figures import plain_text, save_figure
+    from secateur.report.drawing import draw, plain_text, save_figure
+    from secateur.report.scenes import step_figure
 
     verdict = result.fidelity.verdict
     write_text(folder / "result.json", json.dumps(result.to_dict(), indent=2))
@@ -25,21 +24,23 @@ def write(result: TreeResult, folder: Path) -> None:
     with plain_text():
         save_figure(trees.as_figure(worded(result), verdict), folder / "tree.png")
         save_figure(draw([fidelity_chart(result)]), folder / "fidelity.png")
+        if result.still.screen is not None:
+            caption = counterfactual_text(result.still)
+            save_figure(step_figure(result.still, caption, verdict), folder / "step.png")
 
 
 def fidelity_chart(result: TreeResult) -> Lines:
     fidelity, (leaves, accuracy, changes) = result.fidelity, zip(*result.curve, strict=True)
     lines = [Line("the tree", leaves, accuracy)]
-    lines += [Line("the tree, where the agent changes action", leaves, changes)] * (
-        None not in changes
-    )
+    if None not in changes:
+        lines.append(Line("the tree, where the agent changes action", leaves, changes))
     levels = {"the last action": fidelity.repeat, "the commonest action": fidelity.majority}
-    up = f"accuracy on {'all' if fidelity.unseen is None else 'unseen'} test rows"
+    up = f"accuracy on {fidelity.judged_on} test rows"
     return Lines("Fidelity against size", "leaves", up, lines, levels, ("log", "percent"))
 
 
-def counterfactual_text(why: Why, found: Counterfactual | None) -> str:
-    if not found:
+def counterfactual_text(still: Still) -> str:
+    if not (found := still.counterfactual):
         return "No small move of one thing changes the tree's action here."
     if len(found.move) == 1:
         move = f"were {abs(found.move[0]):.3g} {'higher' if found.move[0] > 0 else 'lower'}"
@@ -53,5 +54,5 @@ def counterfactual_text(why: Why, found: Counterfactual | None) -> str:
         return f"{text} The agent takes that either way, so this tests nothing."
     if found.confirmed:
         return f"{text} Confirmed: so does the agent."
-    same = found.agent_action == why.agent_action
+    same = found.agent_action == still.why.agent_action
     return f"{text} Refuted: the agent {'still ' * same}takes {found.agent_action}."

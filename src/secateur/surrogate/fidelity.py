@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from secateur.arrays import Bools, Floats, Ints
+from secateur.environments.outcomes import Outcome
 from secateur.surrogate.recording import Recording
 
 FEWEST_UNSEEN, _SAMPLED_STATES = 100, 200
@@ -32,6 +33,18 @@ class Scores(NamedTuple):
     agent: Mean
     tree: Mean
     random: Mean
+
+    @classmethod
+    def of(cls, *players: Iterable[Outcome]) -> Self:
+        return cls._make(Mean.of([outcome.score for outcome in each]) for each in players)
+
+    def account(self) -> dict[str, Any]:
+        """Its part of a result's JSON."""
+        scores = self._asdict().items()
+        return {
+            "score": {player: score.mean for player, score in scores},
+            "score_spread": {player: score.spread for player, score in scores},
+        }
 
 
 class Agreement(NamedTuple):
@@ -71,11 +84,20 @@ class Fidelity:
     changes: float | None
 
     @property
+    def accuracy(self) -> float:
+        """On the rows that the trivial predictors are scored on."""
+        return self.all if self.unseen is None else self.unseen
+
+    @property
+    def judged_on(self) -> str:
+        return "all" if self.unseen is None else "unseen"
+
+    @property
     def verdict(self) -> str:
         rival = "repeating the last action"
         if self.majority >= self.repeat:
             rival = "always taking the commonest action"
-        accuracy = self.all if self.unseen is None else self.unseen
+        accuracy = self.accuracy
         margin = accuracy - max(self.majority, self.repeat)
         figures = f"{accuracy:.1%} against {accuracy - margin:.1%}"
         too_few = (
@@ -99,19 +121,17 @@ def measure_fidelity(table: Recording, predicted: Ints) -> Fidelity:
     leaked, frozen = np.isin(moments[split:], moments[:split]), frozen_rows(table)
     unseen = ~leaked & ~frozen[split:]
     enough = np.count_nonzero(unseen) >= FEWEST_UNSEEN
+    judged = unseen if enough else np.ones_like(unseen)
+    chosen, before = table.action[split:], _one_step_before(table, table.action)[split:]
 
-    def accuracy(guess: Ints | np.integer) -> float:
-        right = table.action[split:] == guess
-        return float(np.mean(right[unseen] if enough else right))
+    def accuracy(guess: Ints | np.integer, rows: Bools = judged) -> float:
+        return float(np.mean((chosen == guess)[rows]))
 
-    before = _one_step_before(table, table.action, 0)[split:]
-    changes = (table.action[split:] != before) & (unseen | (not enough))
+    changes = judged & (chosen != before)
     return Fidelity(
-        changes=float(np.mean((table.action[split:] == predicted)[changes]))
-        if changes.any()
-        else None,
-        all=float(np.mean(table.action[split:] == predicted)),
+        all=float(np.mean(chosen == predicted)),
         unseen=accuracy(predicted) if enough else None,
+        changes=accuracy(predicted, changes) if changes.any() else None,
         majority=accuracy(np.bincount(table.action[:split]).argmax()),
         repeat=accuracy(before),
         leaked=float(leaked.mean()),
@@ -128,18 +148,19 @@ def frozen_rows(table: Recording) -> Bools:
     episodes = np.repeat(np.arange(len(table.outcomes)), np.diff(table.first_row))
     looping = np.ones(len(table), bool)
     looping[np.unique(_moments(table) * len(table.outcomes) + episodes, return_index=True)[1]] = 0
-    return np.asarray(looping | (table.screen == _one_step_before(table, table.screen, 0)))
+    return np.asarray(looping | (table.screen == _one_step_before(table, table.screen)))
 
 
 def _moments(table: Recording) -> Ints:
     """A number for each row, equal where its screens and those of the step before are."""
     now = np.unique(table.screen, return_inverse=True)[1] + 1
-    return np.unique(now * (len(now) + 1) + _one_step_before(table, now, 0), return_inverse=True)[1]
+    return np.unique(now * (len(now) + 1) + _one_step_before(table, now), return_inverse=True)[1]
 
 
-def _one_step_before(table: Recording, values: Ints, at_start: int) -> Ints:
+def _one_step_before(table: Recording, values: Ints) -> Ints:
+    """0 at the start of an episode."""
     before = np.roll(values, 1)
-    before[table.first_row[:-1]] = at_start
+    before[table.first_row[:-1]] = 0
     return before
 
 
@@ -149,8 +170,11 @@ def sample_rows(table: Recording, first: int, end: int, random: np.random.Genera
     return np.sort(random.permutation(rows)[:_SAMPLED_STATES])
 
 
-def lively_step(table: Recording) -> tuple[int, int]:
-    """Halfway through the steps of the first test episode that are not frozen."""
+def step_to_show(table: Recording, asked: tuple[int, int] | None) -> tuple[int, int]:
+    """By default, halfway through the steps of the first test episode that are not frozen."""
+    if asked:
+        episode, step = asked
+        return episode, min(step, table.outcomes[episode].steps - 1)  # No one knew its length.
     episode = table.test_episodes.start
     steps = np.flatnonzero(~frozen_rows(table)[slice(*table.first_row[episode : episode + 2])])
     return episode, int(steps[len(steps) // 2])

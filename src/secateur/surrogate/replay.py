@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from secateur.arrays import Array, Floats, Ints
 from secateur.environments.atari import Episode, Game
 from secateur.errors import InputError
 from secateur.policies.pixels.protocol import CheckedAgent, Memory
 from secateur.progress import progress
+from secateur.surrogate.logs import screen_hash
 
 WINDOW = 4
 _NEAR_TIE = 1e-4  # Batch size alone moves a score by some 1e-5 of the largest.
@@ -39,10 +39,6 @@ class Moment(NamedTuple):
     row: int
     screens: Array
     memory: Memory
-
-
-def screen_hash(screens: Array) -> int:
-    return xxh3_64_intdigest(screens.data)
 
 
 def replay(
@@ -88,3 +84,8 @@ def scores_of(
             "played, or it keeps state outside its memory."
         )
     return scores
+
+
+def require_same_agent(table: Played, agent: CheckedAgent) -> None:
+    for window in replay(table, agent, 0, min(int(table.first_row[1]), 60) - 1):
+        scores_of(table, agent, window, [])

@@ -63,8 +63,7 @@ def outcomes_of(
 
 def by_chance(game: Game, restarts: bool, numbers: range) -> tuple[Outcome, ...]:
     def piece(_: None, group: range) -> Piece:
-        player = RandomPlayer(game, restarts, group.start)
-        return {"outcomes": play(game, CheckedAgent(player, "chance", game.actions), group)}
+        return {"outcomes": play(game, random_player(game, restarts, group.start), group)}
 
     return collect(piece, None, numbers, SIDE_BY_SIDE, "chance", ["chance"]).outcomes
 
@@ -101,8 +100,12 @@ def require_pure(game: Game, agent: CheckedAgent) -> Floats:
     return scores
 
 
-class RandomPlayer:
-    def __init__(self, game: Game, restarts: bool, stream: int = 0) -> None:
+def random_player(game: Game, restarts: bool, stream: int = 0) -> CheckedAgent:
+    return CheckedAgent(_Chance(game, restarts, stream), "chance", game.actions)
+
+
+class _Chance:
+    def __init__(self, game: Game, restarts: bool, stream: int) -> None:
         self._actions, self.restarts = len(game.actions), restarts
         self._random = np.random.default_rng([game.seed, stream])
 

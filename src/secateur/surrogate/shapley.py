@@ -7,14 +7,34 @@ polynomial, so Gauss-Legendre quadrature is exact. Every factor is positive, so 
 digits, as they do when the polynomial's coefficients are unwound.
 """
 
+from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.special import roots_legendre
 
 from secateur.arrays import Floats, Ints
+from secateur.checking.results import plain
 from secateur.kernels import summing_kernel
 from secateur.policies.tree import LEAF, Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """A step, with a Shapley value for each column. With `base`, the share of the tree's action
+    among the training rows, these `values` sum to its `probability` here."""
+
+    episode: int
+    step: int
+    agent_action: str
+    tree_action: str
+    probability: float
+    base: float
+    values: Floats = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: plain(part) for key, part in vars(self).items() if key != "values"}
 
 
 def shapley_values(tree: Tree, row: Floats, action: int) -> Floats:

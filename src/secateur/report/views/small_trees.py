@@ -16,7 +16,7 @@ from secateur.report.blocks import (
 from secateur.surrogate.small.results import TreeResult
 
 if TYPE_CHECKING:
-    from secateur.surrogate.small.moves import MoveTest
+    from secateur.surrogate.small.edits import MoveTest
 
 _LISTED, _LEAVES_SHOWN = 8, 16
 
@@ -53,13 +53,8 @@ def _paragraphs(result: TreeResult) -> Iterator[Block]:
         f"At step {why.step:,} of episode {why.episode}, the agent took {why.agent_action}. "
         f"The tree takes {why.tree_action}{', because:' if why.path else '.'}"
     )
-    yield "\n".join(
-        [
-            head,
-            *(f"  {phrase}" for phrase in why.path),
-            small_trees.counterfactual_text(why, result.shown_counterfactual),
-        ]
-    )
+    path = "".join(f"\n  {phrase}" for phrase in why.path)
+    yield f"{head}{path}\n{small_trees.counterfactual_text(result.still)}"
 
 
 def _moves(test: "MoveTest") -> Iterator[Block]:

@@ -9,11 +9,10 @@ from secateur.policies.tree import Tree
 from secateur.progress import progress
 from secateur.surrogate.fidelity import (
     Agreement,
-    Mean,
     Scores,
-    lively_step,
     measure_fidelity,
     sample_rows,
+    step_to_show,
 )
 from secateur.surrogate.paper.cart import fit_tree
 from secateur.surrogate.paper.edits import EditTest, control_for, effect, lead, try_edits
@@ -22,6 +21,7 @@ from secateur.surrogate.paper.player import TreeAgent
 from secateur.surrogate.paper.results import ExplainResult
 from secateur.surrogate.paper.steps import explain_step, rank_sprites
 from secateur.surrogate.paper.table import Table
+from secateur.surrogate.recording import TOO_LITTLE
 from secateur.surrogate.rollouts import by_chance, outcomes_of
 
 FOLDS = 5
@@ -33,9 +33,8 @@ def follow_paper(
 ) -> ExplainResult:
     """`shown` is the episode and step to picture, by default one of the first test episode."""
     if table.training_rows < FOLDS or not table.vocabulary.slots:
-        raise InputError("too little was played to fit a tree. Raise --episodes or --max-steps.")
-    episode, step = shown or lively_step(table)
-    step = min(step, table.outcomes[episode].steps - 1)  # No one could know its length before.
+        raise InputError(TOO_LITTLE)
+    episode, step = step_to_show(table, shown)
     random, split = np.random.default_rng(table.game.seed), table.training_rows
     # First, as it is what refuses an agent that does not match a stored table.
     edit_test = _edit_test(table, agent, np.random.default_rng(table.game.seed)) if agent else None
@@ -85,12 +84,11 @@ def _fit(table: Table, random: np.random.Generator) -> tuple[Tree, Agreement]:
 def _scores(table: Table, surrogate: TreeAgent) -> Scores:
     """From a training episode's start, the tree would only replay what it has memorised."""
     game, numbers = table.game, table.test_episodes
-    outcomes = (
-        table.outcomes[numbers.start :],
+    return Scores.of(
+        table.test_outcomes,
         outcomes_of(game, CheckedAgent(surrogate, "the tree", game.actions), numbers, [surrogate]),
         by_chance(game, table.restarts, numbers),
     )
-    return Scores._make(Mean.of([outcome.score for outcome in each]) for each in outcomes)
 
 
 def _edit_test(table: Table, agent: CheckedAgent, random: np.random.Generator) -> EditTest | None:

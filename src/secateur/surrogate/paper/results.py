@@ -41,24 +41,20 @@ class ExplainResult(Shown):
         return explain_step(self.table, self.surrogate.tree, episode, step)
 
     def to_dict(self) -> dict[str, Any]:
-        table, scores = self.table, self.score._asdict()
+        table = self.table
         return {
             "format_version": FORMAT_VERSION,
             "recipe": "paper",
             "summary": self.fidelity.verdict,
             "game": asdict(table.game),
-            "agent": table.agent,
-            "episodes": plain(table.outcomes),
-            "test_episodes": list(table.test_episodes),
-            "rows": len(table),
+            **table.account(),
             "columns": table.vocabulary.width,
             "leaves": self.leaves,
             "depth": self.surrogate.tree.depth,
             "fidelity": asdict(self.fidelity),
             "folds": plain(self.folds),
             "test": plain(self.test),
-            "score": {player: score.mean for player, score in scores.items()},
-            "score_spread": {player: score.spread for player, score in scores.items()},
+            **self.score.account(),
             "edit_test": self.edit_test and {k: plain(v) for k, v in vars(self.edit_test).items()},
             "sprites": plain(self.sprites),
             "shown": self.shown.to_dict(),

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.arrays import Floats, Ints
+from secateur.arrays import Ints
 from secateur.policies.tree import Tree
 from secateur.sprites.scene import Sprite
 from secateur.surrogate.paper.table import Table
-from secateur.surrogate.shapley import shapley_values
+from secateur.surrogate.shapley import Decision, shapley_values
 
 
 @dataclass(frozen=True)
@@ -28,23 +28,14 @@ class Reason:
 
 
 @dataclass(frozen=True, eq=False)
-class StepExplanation:
-    """`values` has a Shapley value for each column. With `base`, the share of the tree's action
-    among the training rows, they sum to its `probability` here. `reasons` ranks the sprites."""
+class StepExplanation(Decision):
+    """`reasons` ranks the sprites."""
 
-    episode: int
-    step: int
-    agent_action: str
-    tree_action: str
-    probability: float
-    base: float
     reasons: tuple[Reason, ...] = field(repr=False)
-    values: Floats = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        data = {key: part for key, part in vars(self).items() if key != "values"}
         reasons = [{k: v for k, v in vars(r).items() if k != "sprite"} for r in self.reasons]
-        return data | {"reasons": reasons}
+        return super().to_dict() | {"reasons": reasons}
 
 
 class Rank(NamedTuple):
@@ -64,16 +55,23 @@ def explain_step(table: Table, tree: Tree, episode: int, step: int) -> StepExpla
     for column in np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)].tolist():
         if (slot := vocabulary.slot_of(column)) in reasons:
             continue
-        name = vocabulary.slot_name(slot)
-        sprite = shown.get(slot, vocabulary.look(slot)) if slot >= 0 else None
-        numbers = int(inputs[column]), float(values[column])
-        present = slot < 0 or slot in shown
-        reasons[slot] = Reason(name, vocabulary.column_name(column), *numbers, present, sprite)
-    names = table.game.actions
+        reasons[slot] = Reason(
+            name=vocabulary.slot_name(slot),
+            feature=vocabulary.column_name(column),
+            value=int(inputs[column]),
+            shapley=float(values[column]),
+            present=slot < 0 or slot in shown,
+            sprite=shown.get(slot, vocabulary.look(slot)) if slot >= 0 else None,
+        )
     return StepExplanation(
-        *(int(episode), int(step), names[table.action[row]], names[action]),
-        *(float(probabilities[action]), float(tree.shares[0, action])),
-        *(tuple(reasons.values()), values),
+        episode=int(episode),
+        step=int(step),
+        agent_action=table.game.actions[table.action[row]],
+        tree_action=table.game.actions[action],
+        probability=float(probabilities[action]),
+        base=float(tree.shares[0, action]),
+        values=values,
+        reasons=tuple(reasons.values()),
     )
 
 

@@ -3,26 +3,24 @@
 A row holds only the sprites that its frame shows, so the table is sparse.
 """
 
-from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from secateur.arrays import Array, Floats, Ints
-from secateur.environments.atari import NOOP, Episode, Game
+from secateur.environments.atari import Episode, Game
 from secateur.environments.outcomes import Outcome, collect
 from secateur.errors import require_one_of
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.scene import Sprite, draw, find_sprites
 from secateur.sprites.screens import small_frame
+from secateur.surrogate.logs import Log
 from secateur.surrogate.paper.vocabulary import Features, Sighting, Vocabulary
 from secateur.surrogate.recording import Recording
-from secateur.surrogate.replay import screen_hash
 from secateur.surrogate.rollouts import SIDE_BY_SIDE, play
 from secateur.workers.pieces import Piece
-
-_COLUMNS = ("chosen", "last_action", "screen", "background", "counts", "slots", "values")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +57,8 @@ class Table(Recording):
         return self.features[row : row + 1].toarray().ravel()
 
     def sighting(self, row: int) -> Sighting:
-        return Sighting._make(
-            part[slice(*self.first_sprite[row : row + 2])] for part in self.sightings
-        )
+        own = slice(*self.first_sprite[row : row + 2])
+        return Sighting(self.sightings.slots[own], self.sightings.values[own])
 
     def sprites(self, row: int) -> dict[int, Sprite]:
         """The sprites of a row by slot, each at its place in the small frame."""
@@ -79,28 +76,6 @@ class Table(Recording):
         return draw(self.shape, tuple(self.background[row]), self.sprites(row).values())
 
 
-class _Log:
-    """An episode's rows so far, in buffers that grow in place. Thousands of small arrays, made
-    between the agent's large ones, would keep the heap from reusing those."""
-
-    def __init__(self, episode: Episode, vocabulary: Vocabulary) -> None:
-        self._vocabulary, self.chosen = vocabulary, episode.chosen
-        self.last_action, self.screen, self.background = array("b"), array("Q"), array("B")
-        self.counts, self.slots, self.values = array("q"), array("i"), array("h")
-        self._before: Sighting | None = None
-
-    def add(self, episode: Episode) -> None:
-        scene = find_sprites(small_frame(episode.screens))
-        self.shape = scene.shape
-        self._before = self._vocabulary.sight(scene, None if episode.fresh else self._before)
-        self.last_action.append(NOOP if episode.fresh else self.chosen[-1])
-        self.screen.append(screen_hash(episode.screens))
-        self.background.extend(scene.background)
-        self.counts.append(len(scene))
-        self.slots.frombytes(self._before.slots.tobytes())
-        self.values.frombytes(self._before.values.tobytes())
-
-
 def record(game: Game, agent: CheckedAgent, episodes: int) -> Table:
     """Let the agent play. With sticky actions, its last action is a feature too."""
     numbers, vocabulary = range(episodes), Vocabulary(game.actions if game.sticky else ())
@@ -111,7 +86,12 @@ def record(game: Game, agent: CheckedAgent, episodes: int) -> Table:
     ]
     height, width = played.pieces[0]["shape"]
     return Table(
-        *(game, agent.name, agent.restarts, played.outcomes, vocabulary, (height, width)),
+        game=game,
+        agent=agent.name,
+        restarts=agent.restarts,
+        outcomes=played.outcomes,
+        vocabulary=vocabulary,
+        shape=(height, width),
         action=played.joined("chosen").astype(np.int8),
         last_action=played.joined("last_action"),
         screen=played.joined("screen"),
@@ -122,17 +102,25 @@ def record(game: Game, agent: CheckedAgent, episodes: int) -> Table:
 
 
 def _record(game: Game, agent: CheckedAgent, numbers: range) -> Piece:
-    vocabulary, logs = Vocabulary(()), dict[int, _Log]()
+    log = Log(chosen="q", background="B", counts="q", slots="i", values="h")
+    vocabulary, latest, shape = Vocabulary(()), dict[int, Sighting](), (0, 0)
 
     def watch(episode: Episode) -> None:
-        if episode.number not in logs:
-            logs[episode.number] = _Log(episode, vocabulary)
-        logs[episode.number].add(episode)
+        nonlocal shape
+        scene = find_sprites(small_frame(episode.screens))
+        seen = vocabulary.sight(scene, None if episode.fresh else latest[episode.number])
+        latest[episode.number], shape = seen, scene.shape
+        log.begin_row(episode, background=scene.background, counts=len(scene), **seen._asdict())
 
-    outcomes = play(game, agent, numbers, watch)
+    def steer(episodes: Sequence[Episode], scores: Floats) -> Ints:
+        actions: Ints = scores.argmax(axis=1)
+        for episode, action in zip(episodes, actions, strict=True):
+            log.add(episode, chosen=action)
+        return actions
+
+    outcomes = play(game, agent, numbers, watch, steer)
     return {
         "outcomes": outcomes,
         "vocabulary": vocabulary.to_dict(),
-        "shape": logs[numbers.start].shape,
-        **{key: np.concatenate([vars(log)[key] for log in logs.values()]) for key in _COLUMNS},
-    }
+        "shape": shape,
+    } | log.columns()

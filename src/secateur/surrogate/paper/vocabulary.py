@@ -17,9 +17,9 @@ from secateur.arrays import Floats, Ints, with_room
 from secateur.errors import LimitError
 from secateur.kernels import kernel
 from secateur.sprites.scene import Scene, Sprite
+from secateur.surrogate.recording import LAST_ACTION
 
 QUANTITIES = ("x", "y", "dx", "dy")
-LAST_ACTION = "last action"
 
 _FIRST_ROOM = 256
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from secateur.arrays import Floats, Ints
 from secateur.policies.tree import Tree, Turn
+from secateur.surrogate.recording import LAST_ACTION
 
 ABSENT = np.float32(-1e30)
-LAST_ACTION = "last action"
 
 
 class Column(NamedTuple):

@@ -1,15 +1,14 @@
 """The smallest change that makes the tree act otherwise, put to the agent itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.arrays import Array, Floats, Ints
+from secateur.arrays import Array
 from secateur.checking.results import plain
-from secateur.environments.simulator import View
-from secateur.policies.tree import Tree
-from secateur.surrogate.small.vectors import VectorSubject, VectorTable
+from secateur.surrogate.small.reasons import Why
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,44 +32,15 @@ class Counterfactual:
         return {key: plain(part) for key, part in vars(self).items() if key != "frame"}
 
 
+class Still(NamedTuple):
+    """A step for the eye. Each of its `objects` is a name, a box and a Shapley value."""
+
+    why: Why
+    counterfactual: Counterfactual | None
+    screen: Array | None = None
+    objects: Sequence[tuple[str, tuple[int, ...], float]] = ()
+
+
 def confirms(before: int, after: int | np.integer, trees: int) -> bool | None:
     """From the agent's action before and after, and the tree's new one."""
     return None if before == after == trees else bool(after == trees)
-
-
-def for_vector(
-    data: VectorTable, tree: Tree, row: int, subject: VectorSubject
-) -> Counterfactual | None:
-    """A value goes to one that was observed. Its move is measured in standard deviations."""
-
-    def act(rows: Floats) -> Ints:
-        return data.taken(tree.act(rows), np.full(len(rows), row))
-
-    found, before = [], act(data.features[row : row + 1])[0]
-    for column in np.unique(tree.column[~tree.is_leaf]):
-        values = np.unique(data.features[:, column])
-        rows = data.features[[row] * len(values)]
-        rows[:, column] = values
-        if len(changed := np.flatnonzero(act(rows) != before)):
-            moves = values[changed].astype(float) - data.features[row, column]
-            k = np.abs(moves).argmin()
-            found.append(
-                (
-                    abs(moves[k]) / data.features[:, column].std(),
-                    column,
-                    moves[k],
-                    rows[changed[[k]]],
-                )
-            )
-    if not found:
-        return None
-    _, column, move, moved = min(found, key=lambda each: each[:2])
-    offered = None if data.offered is None else data.offered[row : row + 1]
-    action, answer = (
-        act(moved)[0],
-        subject.scores(View([0], moved.astype(float), offered)).argmax(),
-    )
-    confirmed = confirms(data.action[row], answer, action)
-    return Counterfactual(
-        data.names[column], (float(move),), data.actions[action], data.actions[answer], confirmed
-    )

@@ -16,8 +16,8 @@ from secateur.policies.tree import Tree
 from secateur.progress import progress
 from secateur.surrogate.fidelity import frozen_rows
 from secateur.surrogate.growing import Bins, Grower, leaves_of
-from secateur.surrogate.recording import held_out
-from secateur.surrogate.small.columns import ABSENT, LAST_ACTION
+from secateur.surrogate.recording import LAST_ACTION, held_out
+from secateur.surrogate.small.columns import ABSENT
 from secateur.surrogate.small.datasets import Dataset, Subject
 
 _EDGES = 63

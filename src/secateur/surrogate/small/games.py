@@ -1,43 +1,28 @@
 """An Atari game as the subject of a small tree."""
 
-from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from secateur.arrays import Floats, Ints
-from secateur.environments.atari import NOOP, Episode, Game
+from secateur.environments.atari import Episode, Game
 from secateur.environments.outcomes import Outcome, collect
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.policies.tree import Tree
 from secateur.sprites.cast import KIND, Cast
 from secateur.sprites.tracking import new_tracks
-from secateur.surrogate.replay import screen_hash
+from secateur.surrogate.logs import Log, last_action
+from secateur.surrogate.replay import require_same_agent
 from secateur.surrogate.rollouts import SIDE_BY_SIDE, by_chance, outcomes_of, play
+from secateur.surrogate.small.edits import move_test
 from secateur.surrogate.small.objects import ObjectTable
 from secateur.surrogate.small.player import ObjectTree
+from secateur.surrogate.small.recipe import Wishes, explain_small
+from secateur.surrogate.small.results import TreeResult
+from secateur.surrogate.small.stills import stills
 from secateur.workers.pieces import Piece
-
-_COLUMNS = ("last_action", "screen", "counts", "objects", "scores")
-
-
-class _Log:
-    """An episode's rows so far, in buffers that grow in place."""
-
-    def __init__(self) -> None:
-        self.last_action, self.screen, self.counts = array("b"), array("Q"), array("q")
-        self.objects, self.scores = array("f"), array("f")
-
-    def add(self, episode: Episode, cast: Cast) -> None:
-        if episode.fresh:
-            (self._tracks,) = new_tracks(1)
-        self.scene = cast.see(episode.screens, self._tracks)
-        self.last_action.append(NOOP if episode.fresh else episode.chosen[-1])
-        self.screen.append(screen_hash(episode.screens))
-        self.counts.append(len(self.scene))
-        self.objects.frombytes(self.scene.tobytes())
 
 
 @dataclass(frozen=True)
@@ -82,20 +67,36 @@ class GameSubject:
         return by_chance(self.game, self.restarts, numbers)
 
 
+def explain_objects(table: ObjectTable, agent: CheckedAgent | None, wishes: Wishes) -> TreeResult:
+    if agent:
+        require_same_agent(table, agent)
+    subject, setting = (
+        GameSubject(table.game, table.cast, agent, table.restarts),
+        asdict(table.game),
+    )
+    result = explain_small(table, subject, wishes, setting, partial(stills, table, agent))
+    tested = move_test(table, result.reasoner, agent) if agent else None
+    return replace(result, edit_test=tested, cast=table.cast)
+
+
 def _record(
     game: Game, cast: Cast, driver: ObjectTree | None, agent: CheckedAgent, numbers: range
 ) -> Piece:
-    logs = {number: _Log() for number in numbers}
+    log = Log(counts="q", objects="f", scores="f")
+    tracks, latest = dict[int, Floats](), dict[int, Floats]()
+
+    def watch(episode: Episode) -> None:
+        if episode.fresh:
+            (tracks[episode.number],) = new_tracks(1)
+        objects = latest[episode.number] = cast.see(episode.screens, tracks[episode.number])
+        log.begin_row(episode, counts=len(objects), objects=objects)
 
     def steer(episodes: Sequence[Episode], scores: Floats) -> Ints:
-        own = [logs[episode.number] for episode in episodes]
-        for log, row in zip(own, scores, strict=True):
-            log.scores.frombytes(row.tobytes())
+        for episode, row in zip(episodes, scores, strict=True):
+            log.add(episode, scores=row)
         if driver:
-            last = np.array([log.last_action[-1] for log in own])
-            scores = driver.scores([log.scene for log in own], last)
+            scenes = [latest[each.number] for each in episodes]
+            scores = driver.scores(scenes, np.array(list(map(last_action, episodes))))
         return np.asarray(scores.argmax(axis=1))
 
-    outcomes = play(game, agent, numbers, lambda each: logs[each.number].add(each, cast), steer)
-    columns = {key: np.concatenate([vars(log)[key] for log in logs.values()]) for key in _COLUMNS}
-    return {"outcomes": outcomes, **columns}
+    return {"outcomes": play(game, agent, numbers, watch, steer), **log.columns()}

@@ -3,16 +3,15 @@
 A feature that relates two objects gives half of its value to each.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from secateur.arrays import Floats, Ints
-from secateur.checking.results import plain
 from secateur.policies.tree import Tree, Turn
-from secateur.surrogate.shapley import shapley_values
+from secateur.surrogate.shapley import Decision, shapley_values
 from secateur.surrogate.small.columns import phrases
 from secateur.surrogate.small.datasets import Dataset
 
@@ -26,24 +25,13 @@ class Reason(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Why:
-    """`path` has the tests that lead to the tree's action, each `about` an object. `values` has a
-    Shapley value for each column; with `base`, they sum to the action's `probability`,
-    as do those of the `reasons`."""
+class Why(Decision):
+    """`path` has the tests that lead to the tree's action, each `about` an object. The values of
+    the `reasons` have the same sum as those of the columns."""
 
-    episode: int
-    step: int
-    agent_action: str
-    tree_action: str
-    probability: float
-    base: float
     path: tuple[str, ...]
     about: tuple[str, ...]
     reasons: tuple[Reason, ...]
-    values: Floats = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {key: plain(part) for key, part in vars(self).items() if key != "values"}
 
 
 class Reasoner:
@@ -89,17 +77,11 @@ class Reasoner:
     def ranking(self, rows: Ints) -> tuple[Reason, ...]:
         """By the mean size of each object's value."""
         values = np.array([self.values(row) for row in rows.tolist()])
-        return self._ranked(
-            np.abs(values @ self._shares.T).mean(axis=0), np.abs(values).sum(axis=0)
-        )
+        credits = np.abs(values @ self._shares.T).mean(axis=0)
+        return self._ranked(credits, np.abs(values).sum(axis=0))
 
     def _ranked(self, credits: Floats, sizes: Floats) -> tuple[Reason, ...]:
-        return tuple(
-            Reason(
-                self._names[k],
-                float(credits[k]),
-                self.data.columns[np.argmax(sizes * (self._shares[k] > 0))].name,
-            )
-            for k in np.argsort(-np.abs(credits), kind="stable")
-            if credits[k]
-        )
+        """`credits` has a value for each object, and `sizes` for each column."""
+        order = np.argsort(-np.abs(credits), kind="stable")[: np.count_nonzero(credits)]
+        features = [self.data.columns[k].name for k in (sizes * (self._shares > 0)).argmax(axis=1)]
+        return tuple(Reason(self._names[k], float(credits[k]), features[k]) for k in order)
