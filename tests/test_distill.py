@@ -17,7 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 import secateur
 from secateur import InputError, NotKeptError, zoo
 from secateur.cli import main
-from secateur.surrogate.growing import Bins, Grower, leaves_of
+from secateur.surrogate.growing import Grower
+from secateur.surrogate.sketches import Bins, leaves_of
 
 GOAL = 'P=? [F "goal"]'
 

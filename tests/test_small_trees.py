@@ -11,8 +11,9 @@ import secateur
 from secateur import InputError
 from secateur.cli import main
 from secateur.policies.pixels.protocol import CheckedAgent
-from secateur.surrogate.growing import Bins, Grower, leaves_of, subtrees
+from secateur.surrogate.growing import Grower
 from secateur.surrogate.rollouts import play
+from secateur.surrogate.sketches import Bins, leaves_of, subtrees
 
 PONG = "ALE/Pong-v5"
 

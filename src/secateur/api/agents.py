@@ -35,11 +35,9 @@ def open_agent(
         agent = onnx_network.of_policy(agent, name)
     elif hasattr(agent, "policy_class") and hasattr(agent, "save"):
         agent = _sb3().of_model(agent)
-    if isinstance(agent, TreeAgent | ObjectTree | StackNetwork) and agent.game not in (
-        None,
-        game.id,
-    ):
-        raise InputError(f"{name} is for {agent.game}, not for {game.id}")
+    made_for = agent.game if isinstance(agent, TreeAgent | ObjectTree | StackNetwork) else None
+    if made_for not in (None, game.id):
+        raise InputError(f"{name} is for {made_for}, not for {game.id}")
     if isinstance(agent, StackNetwork):
         agent = StackAgent(agent, _preprocessing(preprocessing or agent.preprocessing, name))
     elif preprocessing:

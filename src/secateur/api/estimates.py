@@ -54,11 +54,9 @@ class GameTrial:
         game = self._game
 
         def disguise(agent: CheckedAgent) -> CheckedAgent:
-            return (
-                CheckedAgent(Blinded(agent, cast, erased), agent.name, game.actions)
-                if cast
-                else agent
-            )
+            if not cast:
+                return agent
+            return CheckedAgent(Blinded(agent, cast, erased), agent.name, game.actions)
 
         outcomes = outcomes_of(game, self._agent, range(self._episodes), [cast, erased], disguise)
         found = estimates(self._measures, outcomes, {}, game.seed)

@@ -1,4 +1,4 @@
-"""Opening an Atari game."""
+"""Opening an Atari game, and naming its objects."""
 
 from numbers import Real
 

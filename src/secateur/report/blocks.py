@@ -119,11 +119,8 @@ def as_text(blocks: Iterable[Block]) -> str:
 
 def _text(block: Block) -> str:
     if isinstance(block, Table):
-        return (
-            f"{block.caption}\n{tabulate(block.rows, block.headers, disable_numparse=True)}".lstrip(
-                "\n"
-            )
-        )
+        grid = tabulate(block.rows, block.headers, disable_numparse=True)
+        return f"{block.caption}\n{grid}".lstrip("\n")
     return block if isinstance(block, str) else block.text
 
 

@@ -21,9 +21,8 @@ _RULES = {
 
 
 def export(result: DistillResult, path: PathLike) -> None:
-    if writer := {".txt": as_text, ".py": as_python, ".prism": as_prism}.get(
-        Path(path).suffix.lower()
-    ):
+    writers = {".txt": as_text, ".py": as_python, ".prism": as_prism}
+    if writer := writers.get(Path(path).suffix.lower()):
         write_text(path, writer(result).rstrip() + "\n")
         return
     from secateur.report.drawing import plain_text, save_figure
@@ -61,9 +60,8 @@ def as_prism(result: DistillResult) -> str:
             ways[words.action(node)].append(" & ".join(map(words.condition, way)) or "true")
     lines = [f"// Append this to {program.name!r}, with the constants that it was verified for."]
     for action, each in ways.items():
-        lines.append(
-            f"formula {name}_picks_{action} =\n    " + ("\n  | ".join(each) or "false") + ";"
-        )
+        picked = "\n  | ".join(each) or "false"
+        lines.append(f"formula {name}_picks_{action} =\n    {picked};")
     guards = {action: f"{name}_picks_{action}" for action in ways}
     if result.tree.fallback_states:
         can = {action: f"{name}_can_{action}" for action in ways}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from io import BytesIO
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -44,9 +45,8 @@ def picture(figure: Figure, description: str) -> Picture:
 
 def draw(charts: Sequence[Chart]) -> Figure:
     figure = Figure((6.4, min(3.6 * max(len(charts), 1), 200)), layout="constrained")
-    for chart, axes in zip(
-        charts, figure.subplots(len(charts), squeeze=False).flat if charts else (), strict=True
-    ):
+    for place, chart in enumerate(charts, 1):
+        axes = figure.add_subplot(len(charts), 1, place)
         if isinstance(chart, Lines):
             _lines(axes, chart)
         elif isinstance(chart, Bars):
@@ -62,11 +62,9 @@ def draw(charts: Sequence[Chart]) -> Figure:
 
 def _lines(axes: Axes, chart: Lines) -> None:
     for line, colour, marker in zip(chart.lines, cycle(COLOURS), cycle("os^Dv")):
-        style = (
-            {"marker": marker if len(line.x) < 30 else None}
-            if line.joined
-            else {"marker": ".", "linewidth": 0, "alpha": 0.25}
-        )
+        style: dict[str, Any] = {"marker": marker if len(line.x) < 30 else None}
+        if not line.joined:
+            style = {"marker": ".", "linewidth": 0, "alpha": 0.25}
         axes.plot(line.x, line.y, color=colour, label=line.name, **style)
         if line.low and line.high:
             axes.fill_between(line.x, line.low, line.high, color=colour, alpha=0.15, linewidth=0)
@@ -95,9 +93,7 @@ def _bars(axes: Axes, chart: Bars) -> None:
 
 def _heat(axes: Axes, chart: Heat) -> None:
     places = np.arange(len(chart.names))
-    cells = axes.pcolormesh(
-        chart.amounts, places, np.ma.masked_invalid(chart.values), cmap="cividis"
-    )
-    axes.figure.colorbar(cells)
+    values = np.ma.masked_invalid(chart.values)
+    axes.figure.colorbar(axes.pcolormesh(chart.amounts, places, values, cmap="cividis"))
     axes.set_yticks(places, chart.names)
     axes.xaxis.set_major_formatter(PercentFormatter(1))

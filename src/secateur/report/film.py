@@ -20,34 +20,28 @@ _NOTHING = np.zeros((1, 1, 3), np.uint8)
 
 def player(result: TreeResult) -> Player:
     stills: list[dict[str, Any]] = []
-    shown = 0
     sprites: dict[str, Array] = {}
     paths: dict[tuple[tuple[str, str], ...], int] = {}
     for still in result.film():
-        why, shown = still.why, len(stills) if still.why.step == result.shown.step else shown
-        path = tuple(zip(why.path, why.about, strict=True))
+        path = tuple(zip(still.why.path, still.why.about, strict=True))
         for name, box, _ in still.objects:
-            if still.screen is not None:
-                sprites[name] = max(
-                    _cropped(still.screen, box), sprites.get(name, _NOTHING), key=_fullness
-                )
+            assert still.screen is not None
+            rivals = _cropped(still.screen, box), sprites.get(name, _NOTHING)
+            sprites[name] = max(rivals, key=_fullness)
         stills.append(_entry(still) | {"path": paths.setdefault(path, len(paths))})
+    shown = result.shown.step - stills[0]["step"]
     # Of a game with busy screens, fewer steps around the one shown.
     reach = int(len(stills) * _BYTES / max(sum(len(each["screen"] or "") for each in stills), 1))
     first = max(min(shown - reach // 2, len(stills) - reach), 0)
-    names = list(sprites)
-    return Player(
-        {
-            "episode": result.shown.episode,
-            "first": shown - first,
-            "stills": stills[first : first + reach + 1],
-            "sprites": list(map(_address, sprites.values())),
-            "paths": [
-                [(phrase, names.index(x) if x in sprites else -1) for phrase, x in path]
-                for path in paths
-            ],
-        }
-    )
+    places = {name: k for k, name in enumerate(sprites)}
+    data = {
+        "episode": result.shown.episode,
+        "first": shown - first,
+        "stills": stills[first : first + reach + 1],
+        "sprites": list(map(_address, sprites.values())),
+        "paths": [[(phrase, places.get(about, -1)) for phrase, about in path] for path in paths],
+    }
+    return Player(data)
 
 
 def _entry(still: Still) -> dict[str, Any]:

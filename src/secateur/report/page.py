@@ -20,18 +20,13 @@ def write_report(result: Shown, origin: Mapping[str, Any], path: PathLike) -> No
 
     view = view_of(result)
     headline, charts = view.headline(result), list(view.charts(result))
-    page = (
-        _templates()
-        .get_template("page.html")
-        .render(
-            headline=headline,
-            charts=[
-                (x.title, interactive.specification(x), interactive.as_table(x)) for x in charts
-            ],
-            blocks=[*view.extras(result), *(x for x in view.blocks(result) if x != headline)],
-            origin=origin,
-            plotly=Markup(get_plotlyjs() if charts else ""),
-        )
+    template = _templates().get_template("page.html")
+    page = template.render(
+        headline=headline,
+        charts=[(x.title, interactive.specification(x), interactive.as_table(x)) for x in charts],
+        blocks=[*view.extras(result), *(x for x in view.blocks(result) if x != headline)],
+        origin=origin,
+        plotly=Markup(get_plotlyjs() if charts else ""),
     )
     write_text(path, page)
 

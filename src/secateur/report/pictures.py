@@ -57,11 +57,8 @@ def motion_figure(table: Table, step: StepExplanation) -> Figure:
         frame = table.frame(row - ago)
         drawn = (frame != table.background[row - ago]).any(axis=2, keepdims=True)
         blend += (frame - blend) * drawn / (1 + ago)
-    _show(
-        left,
-        blend.round().astype(np.uint8),
-        f"episode {step.episode}, steps {first} to {step.step}",
-    )
+    title = f"episode {step.episode}, steps {first} to {step.step}"
+    _show(left, blend.round().astype(np.uint8), title)
     slots, values = table.sighting(row)
     listed = np.argsort(-np.abs(values[:, 2:]).sum(axis=1), kind="stable")[:_LISTED]
     right.set(xlim=(0, 8), ylim=(_LISTED, -1.5), title=f"{len(listed)} of {len(slots)} sprites")
@@ -108,11 +105,8 @@ def shapley_figure(table: Table, step: StepExplanation) -> Figure:
 
 def tree_figure(result: ExplainResult) -> Figure:
     """The top three levels of tests, with each node coloured by its commonest action."""
-    tree, vocabulary, actions = (
-        result.surrogate.tree,
-        result.table.vocabulary,
-        result.surrogate.actions,
-    )
+    tree, actions = result.surrogate.tree, result.surrogate.actions
+    vocabulary = result.table.vocabulary
     figure = Figure((14, 6), layout="constrained")
     axes = figure.subplots()
     axes.set(xlim=(0, 1), ylim=(_LEVELS + 0.4, -0.5))
@@ -140,9 +134,8 @@ def tree_figure(result: ExplainResult) -> Figure:
                 pending.append((child, level + 1, there))
         box = {"boxstyle": "round,pad=0.4", "facecolor": pale[action], "linewidth": 0}
         axes.text(x, level, text, ha="center", va="center", bbox=box)
-    axes.legend(
-        handles=[Patch(color=pale[k], label=actions[k]) for k in sorted(used)], frameon=False
-    )
+    patches = [Patch(color=pale[k], label=actions[k]) for k in sorted(used)]
+    axes.legend(handles=patches, frameon=False)
     return figure
 
 

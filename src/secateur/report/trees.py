@@ -33,10 +33,8 @@ def as_text(worded: Worded) -> str:
 def as_python(worded: Worded, docstring: str) -> str:
     """The conditions must be Python, over a mapping called `state`."""
     returning = worded._replace(actions=[f"return {action!r}" for action in worded.actions])
-    body = [
-        '"""' + docstring.replace('"', "'") + '"""',
-        *_lines(returning, 0, _sizes(worded.tree), "if"),
-    ]
+    quoted = '"""' + docstring.replace('"', "'") + '"""'
+    body = [quoted, *_lines(returning, 0, _sizes(worded.tree), "if")]
     return "".join(["def act(state):\n", *(f"    {line}\n" for line in body)])
 
 

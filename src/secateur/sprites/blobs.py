@@ -124,11 +124,8 @@ def _find(runs: Ints, colours: Ints, numbers: Ints, areas: Ints, work: Ints, blo
             blob[:] = 0
             blob[FAMILY], blob[LEFT], blob[TOP] = work[k, COLOUR], start, row
         blob = blobs[work[root, -1]]
-        blob[LEFT], blob[RIGHT], blob[BOTTOM] = (
-            min(blob[LEFT], start),
-            max(blob[RIGHT], end),
-            row + 1,
-        )
+        blob[LEFT], blob[RIGHT] = min(blob[LEFT], start), max(blob[RIGHT], end)
+        blob[BOTTOM] = row + 1
         blob[X] += (end - start) * (start + end) / 2
         blob[Y] += (end - start) * (row + 0.5)
         blob[AREA] += end - start

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from secateur.arrays import Array, Bools, Floats, Ints
+from secateur.arrays import Array, Floats, Ints
 from secateur.errors import InputError, require_one_of
 from secateur.kernels import kernel
 from secateur.sprites.blobs import BOTTOM, FAMILY, LEFT, RIGHT, TOP, Families, X, Y
@@ -60,17 +60,11 @@ class Cast:
         """The rows and columns that show an object."""
         left, top = np.maximum(thing[[LEFT, TOP]].round().astype(int) - margin, 0)
         right, bottom = np.maximum(thing[[RIGHT, BOTTOM]].round().astype(int) + margin, 0)
-        rows, columns = np.nonzero(
-            self.shown(screen[top:bottom, left:right], top, left) == thing[FAMILY]
-        )
+        colours = packed(screen[top:bottom, left:right])
+        behind = self.scenery.colours[top:bottom, left:right]
+        front = (colours != behind) & (colours != self.scenery.ground)
+        rows, columns = np.nonzero(front & (self.families.number(colours) == thing[FAMILY]))
         return rows + top, columns + left
-
-    def shown(self, part: Array, top: int = 0, left: int = 0) -> Ints:
-        """The family of each pixel in a part of a screen, or -1 where it is scenery."""
-        colours = packed(part)
-        behind = self.scenery.colours[top : top + len(part), left : left + part.shape[1]]
-        front: Bools = (colours != behind) & (colours != self.scenery.ground)
-        return np.where(front, self.families.number(colours), -1)
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         for old in names:
@@ -103,12 +97,8 @@ class Cast:
         colours, numbers = (np.array(data["families"][key], np.int32) for key in Families._fields)
         kinds = tuple(Kind(**each | {"zone": tuple(each["zone"])}) for each in data["kinds"])
         whole = sum(runs["lengths"]) == height * width < 2**20 and colours.shape == numbers.shape
-        if not (
-            whole
-            and kinds
-            and {len(kind.zone) for kind in kinds} <= {4}
-            and player in (None, *range(len(kinds)))
-        ):
+        boxed = {len(kind.zone) for kind in kinds} == {4}
+        if not (whole and boxed and player in (None, *range(len(kinds)))):
             raise ValueError("its objects do not fit together")
         flat = np.repeat(np.array(runs["colours"], np.int32), runs["lengths"])
         return cls(Scenery(flat.reshape(height, width)), Families(colours, numbers), kinds, player)

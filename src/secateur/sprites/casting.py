@@ -33,19 +33,17 @@ class Glimpse(NamedTuple):
 
 def find_cast(scenery: Scenery, episodes: Sequence[Sequence[Glimpse]]) -> Cast:
     screens = [glimpse.last for episode in episodes for glimpse in episode]
-    families = Families.of(screens[:: max(len(screens) // 800, 1)])
+    sample = screens[:: max(len(screens) // 800, 1)]
+    families = Families.of(sample)
     seen = _movers(families, episodes)
-    groups = [
-        part
-        for f in np.unique(seen[:, FAMILY])
-        for part in _by_size(seen[seen[:, FAMILY] == f], len(screens))
-    ]
+    relatives = [seen[seen[:, FAMILY] == family] for family in np.unique(seen[:, FAMILY])]
+    groups = [part for rows in relatives for part in _by_size(rows, len(screens))]
     groups = sorted(groups, key=lambda rows: -len(np.unique(rows[:, STEP])))
     actions = np.array([glimpse.action for episode in episodes for glimpse in episode])
     answers = [_answering(rows, actions) for rows in groups]
     if found := bool(groups) and max(answers) > _ANSWERING:
         groups.insert(0, groups.pop(int(np.argmax(answers))))
-    hues, numbers, kinds = _hues(families, screens), Counter[str](), []
+    hues, numbers, kinds = _hues(families, sample), Counter[str](), []
     for k, rows in enumerate(groups[:_MOST_KINDS]):
         numbers[hue := hues[int(rows[0, FAMILY])]] += not (player := found and k == 0)
         low, high = np.quantile(rows[:, [X, Y]], [0.002, 0.998], axis=0)
@@ -115,10 +113,8 @@ def _answering(rows: Floats, actions: Ints) -> float:
 
 def _hues(families: Families, screens: Sequence[Ints]) -> dict[int, str]:
     """Of each family's commonest colour."""
-    runs = np.concatenate(screens[:: max(len(screens) // 800, 1)])
-    areas = np.bincount(
-        np.searchsorted(families.colours, runs[:, COLOUR]), runs[:, END] - runs[:, START]
-    )
-    order = areas.argsort()
+    runs = np.concatenate(screens)
+    places = np.searchsorted(families.colours, runs[:, COLOUR])
+    order = np.bincount(places, runs[:, END] - runs[:, START]).argsort()
     hues = (hue_of(rgb_of(colour)) for colour in families.colours[order])
     return {OTHER: "other"} | dict(zip(families.numbers[order].tolist(), hues, strict=True))

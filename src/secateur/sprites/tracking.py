@@ -76,9 +76,8 @@ def _match(tracks: Floats, blobs: Floats, costs: Floats, owners: Ints, matches: 
                 dx, dy = blob[X] - track[X], blob[Y] - track[Y]
                 gap = min(abs(dx - track[VX]) + abs(dy - track[VY]), abs(dx) + abs(dy) + 1)
                 if gap < _REACH:
-                    change = min(
-                        abs(np.log(blob[AREA] / track[SIZE])), abs(np.log(blob[AREA] / track[AREA]))
-                    )
+                    change = abs(np.log(blob[AREA] / track[SIZE]))
+                    change = min(change, abs(np.log(blob[AREA] / track[AREA])))
                     costs[t, b] = gap + 16 * change * change + track[MISSED]
     paired = True
     while paired:

@@ -59,14 +59,12 @@ def reproduce_surrogate(
     if agents is None:
         _require_same_training(folder, training)
     if not spreading.is_remote():
-        _announce(
-            [run for run, _ in runs.values()], len(chosen) * len(STICKY) * episodes * max_steps
-        )
+        explained_steps = len(chosen) * len(STICKY) * episodes * max_steps
+        _announce([run for run, _ in runs.values()], explained_steps)
     checkpoints = Path(resume or folder / "checkpoints")
+    options = rollouts, training | hardware
     works = [
-        GameWork(
-            game.id, files[name], folder / name, checkpoints / name, rollouts, training | hardware
-        )
+        GameWork(game.id, files[name], folder / name, checkpoints / name, *options)
         for name, game in chosen.items()
     ]
     finish(works)

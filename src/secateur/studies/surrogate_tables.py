@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from secateur.checking.results import FORMAT_VERSION
+from secateur.report.blocks import mean_text
 from secateur.shown import Shown
 from secateur.studies.markdown import table
 from secateur.studies.published_surrogate import ACTION_CHANGED, FOLDS, TEST
@@ -72,7 +73,7 @@ class SurrogateStudy(Shown):
 
 
 def _scores(name: str, condition: int, result: Result) -> list[str]:
-    return [_mean(mean, result["score_spread"][key]) for key, mean in result["score"].items()]
+    return [mean_text((mean, result["score_spread"][key])) for key, mean in result["score"].items()]
 
 
 def _folds(name: str, condition: int, result: Result) -> list[str]:
@@ -91,15 +92,12 @@ def _edits(name: str, condition: int, result: Result) -> list[str]:
 
 
 def _ours(agreement: Result) -> str:
-    return f"{_mean(**agreement['accuracy'], scale=100)} ({agreement['cross_entropy']['mean']:.3g})"
+    accuracy, entropy = agreement["accuracy"], agreement["cross_entropy"]["mean"]
+    return f"{mean_text((accuracy['mean'], accuracy['spread']), 100)} ({entropy:.3g})"
 
 
 def _published(figures: Mapping[str, Sequence[Sequence[float]]], name: str, condition: int) -> str:
     return "{} ± {} ({})".format(*figures[name][condition]) if name in figures else ""
-
-
-def _mean(mean: float, spread: float | None, scale: int = 1) -> str:
-    return f"{scale * mean:.1f}" + ("" if spread is None else f" ± {scale * spread:.1f}")
 
 
 def _percent(share: float | None) -> str:

@@ -21,7 +21,8 @@ from secateur.policies.policy import Policy
 from secateur.policies.tree import Tree, TreeNetwork, tree_network
 from secateur.prism.expressions import Expression, Type
 from secateur.prism.program import Program
-from secateur.surrogate.growing import Bins, Grower, leaves_of
+from secateur.surrogate.growing import Grower
+from secateur.surrogate.sketches import Bins, leaves_of
 
 _PATIENCE, _DESCENTS = 40, 4
 _RISE, _FALL, _DARING = 1.3, 1.1, 0.3

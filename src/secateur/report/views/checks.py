@@ -5,15 +5,7 @@ from typing import Any
 
 from secateur.checking.estimates import SMALLEST
 from secateur.checking.results import Answer, CheckResult
-from secateur.report.blocks import (
-    Bars,
-    Block,
-    Chart,
-    Table,
-    View,
-    level_of,
-    table,
-)
+from secateur.report.blocks import Bars, Block, Chart, Table, View, level_of, table
 
 _ENDS_SHOWN, _NAMED = 15, 4
 ACTING = {
@@ -60,15 +52,11 @@ def describe(result: CheckResult) -> Iterator[Block]:
         limit = f"of at most {result.horizon:,} steps" if result.horizon else "with no time limit"
         starts = f", from {result.starts:,} start states by their chances" * (result.starts > 1)
         lines.append(f"This is about one episode {limit}{starts}.")
-    if result.disabled:
+    if rule := result.disabled:
         count = result.fallback_states
-        lines.append(
-            f"The rule '{result.disabled}' replaced a disabled action in {count:,} states."
-        )
-    if result.close_calls:
-        lines.append(
-            f"Near ties were settled in double precision in {result.close_calls:,} states."
-        )
+        lines.append(f"The rule '{rule}' replaced a disabled action in {count:,} states.")
+    if ties := result.close_calls:
+        lines.append(f"Near ties were settled in double precision in {ties:,} states.")
     if result.uncontrolled:
         lines.append(f"The policy does not control: {', '.join(result.uncontrolled)}.")
     if result.choices > result.states:
@@ -76,9 +64,8 @@ def describe(result: CheckResult) -> Iterator[Block]:
     yield "\n".join(lines)
     for answer in answers:
         if answer.path:
-            yield path_table(
-                answer.path, ["action"], f"A path that shows why {answer.title()} is false"
-            )
+            title = f"A path that shows why {answer.title()} is false"
+            yield path_table(answer.path, ["action"], title)
 
 
 def valuation(state: Mapping[str, int | bool]) -> str:
@@ -90,18 +77,15 @@ def path_table(path: Sequence[tuple[Any, ...]], headers: Sequence[str], title: s
     states = [step[0] for step in path]
     rows: list[list[object]] = []
     for k, (state, *actions, probability) in enumerate(path):
-        changed = {
-            name: value for name, value in state.items() if k and states[k - 1][name] != value
-        }
+        changed = {name: now for name, now in state.items() if k and states[k - 1][name] != now}
         text = valuation(changed) or ("no change" if k else "")
         if k == len(path) - 1 and state in states[:-1]:
             text += f" (as at step {states.index(state)})"
-        rows.append([k, number(probability), *(action or "" for action in actions), text])
+        rows.append([k, number(probability), text, *(action or "" for action in actions)])
     if len(rows) > 2 * _ENDS_SHOWN + 1:
         rows[_ENDS_SHOWN:-_ENDS_SHOWN] = [["...", *[""] * (len(headers) + 2)]]
-    ordered = [[*row[:2], row[-1], *row[2:-1]] for row in rows]
     columns = ["step", "probability", "what changed", *headers]
-    return table(columns, ordered, f"{title}:\nFrom {valuation(states[0])}")
+    return table(columns, rows, f"{title}:\nFrom {valuation(states[0])}")
 
 
 def summary(result: CheckResult) -> str:

@@ -50,13 +50,8 @@ def _charts(result: DiffResult) -> Iterator[Chart]:
     """The states go by their rank in the table."""
     shown = [each for each in result.states[:_STATES_SHOWN] if each.contribution]
     names = [f"{k}: {each.action} → {each.against}" for k, each in enumerate(shown, 1)]
-    yield Bars(
-        "The states that count most, in the table's order",
-        "share of delta",
-        names,
-        [x.contribution for x in shown],
-        {},
-    )
+    title = "The states that count most, in the table's order"
+    yield Bars(title, "share of delta", names, [each.contribution for each in shown], {})
 
 
 VIEW = View(_headline, _diff, _rows, _charts)

@@ -14,14 +14,16 @@ def _headline(result: Inspection) -> str:
         return f"{model['name']} has {variables:,} variables and {actions:,} actions."
     if result.policy:
         return f"{next(_policy(result.policy))}."
-    return (
-        f"{result.agent['name']} is an agent that acts on screens." if result.agent else "The zoo."
-    )
+    if result.agent:
+        return f"{result.agent['name']} is an agent that acts on screens."
+    return "The zoo."
 
 
 def _rows(result: Inspection) -> Any:
-    if result.model or result.policy:
-        return result.model["variables"] if result.model else (result.policy or {})["layers"]
+    if result.model:
+        return result.model["variables"]
+    if result.policy:
+        return result.policy["layers"]
     return result.zoo or [result.agent or {}]
 
 

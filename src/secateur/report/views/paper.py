@@ -2,16 +2,7 @@
 
 from collections.abc import Iterator
 
-from secateur.report.blocks import (
-    Bars,
-    Block,
-    Chart,
-    Table,
-    View,
-    mean_text,
-    share_text,
-    table,
-)
+from secateur.report.blocks import Bars, Block, Chart, Table, View, mean_text, share_text, table
 from secateur.report.drawing import picture
 from secateur.report.pictures import figures_of
 from secateur.surrogate.paper.edits import EditTest
@@ -32,18 +23,14 @@ def _paragraphs(result: ExplainResult) -> Iterator[Block]:
         f"training rows.\nThe tree has {result.leaves:,} leaves, and is "
         f"{result.surrogate.tree.depth:,} levels deep."
     )
-    trivial = [
-        (name, share, None) if fidelity.unseen is None else (name, None, share)
-        for name, share in (
-            ("commonest action", fidelity.majority),
-            ("last action", fidelity.repeat),
-        )
-    ]
-    rows = [("tree", fidelity.all, fidelity.unseen)]
+    trivial = {"commonest action": fidelity.majority, "last action": fidelity.repeat}
+    rows: list[tuple[str, float | None, float | None]] = [("tree", fidelity.all, fidelity.unseen)]
     rows += [("LightGBM", edits.ensemble_all, edits.ensemble_unseen)] if edits else []
+    for name, share in trivial.items():
+        rows.append((name, share, None) if fidelity.unseen is None else (name, None, share))
     yield table(
         ["accuracy", f"all {fidelity.rows:,} test rows", f"{fidelity.unseen_rows:,} unseen rows"],
-        [[name, *map(share_text, shares)] for name, *shares in [*rows, *trivial]],
+        [[name, *map(share_text, shares)] for name, *shares in rows],
     )
     yield table(
         ["as published", "accuracy (%)", "cross-entropy"],
@@ -52,9 +39,8 @@ def _paragraphs(result: ExplainResult) -> Iterator[Block]:
             for name, each in (("5 folds", result.folds), ("test episodes", result.test))
         ],
     )
-    yield table(
-        ["playing alone", *result.score._fields], [["score", *map(mean_text, result.score)]]
-    )
+    scores = ["score", *map(mean_text, result.score)]
+    yield table(["playing alone", *result.score._fields], [scores])
     ranked = [(rank.name, rank.feature, f"{rank.shapley:.3f}") for rank in result.sprites[:_LISTED]]
     yield table(["sprite", "feature that counts", "mean |Shapley value|"], ranked)
     yield _edits(edits) if edits else "No edit test: it needs --policy, taking two actions or more."
@@ -71,15 +57,9 @@ def _edits(test: EditTest) -> Table:
 
 def _charts(result: ExplainResult) -> Iterator[Chart]:
     found = result.fidelity
-    accuracy, rows = (found.all, "all") if found.unseen is None else (found.unseen, "unseen")
     names = ["the tree", "the last action", "the commonest action"]
-    yield Bars(
-        "Fidelity",
-        f"accuracy on {rows} test rows",
-        names,
-        [accuracy, found.repeat, found.majority],
-        {},
-    )
+    shares = [found.accuracy, found.repeat, found.majority]
+    yield Bars("Fidelity", f"accuracy on {found.judged_on} test rows", names, shares, {})
 
 
 VIEW = View(

@@ -44,12 +44,10 @@ def _distill(result: DistillResult) -> Iterator[Block]:
     share = number(math.floor(1000 * result.agreement) / 10)
     yield _leaves(result)
     yield f"It takes the network's action on {share}% of the network's visits."
-    large = result.leaves > _LEAVES_SHOWN
-    yield (
-        "To keep the tree as text or as a picture, add --export tree.txt or tree.svg."
-        if large
-        else Code(distilled.as_text(result))
-    )
+    if result.leaves > _LEAVES_SHOWN:
+        yield "To keep the tree as text or as a picture, add --export tree.txt or tree.svg."
+    else:
+        yield Code(distilled.as_text(result))
     yield from _compared(result, result.tree, "tree")
 
 
@@ -71,9 +69,8 @@ def _charts(unit: str, result: Searched) -> Iterator[Chart]:
         series = ends_of("verified", [check.results[k].numbers() for _, check in result.history])
         lines = [Line(name, sizes, values) for name, values in series.items()]
         axes = ("log" if min(sizes) else "linear", "linear")
-        yield Lines(
-            answer.title(), unit, "value", lines, level_of("original", answer.numbers()), axes
-        )
+        original = level_of("original", answer.numbers())
+        yield Lines(answer.title(), unit, "value", lines, original, axes)
 
 
 SHRUNK = View(_weights, _shrink, partial(_rows, "weights"), partial(_charts, "weights"))

@@ -4,15 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from secateur.report import small_trees, trees
-from secateur.report.blocks import (
-    Block,
-    Code,
-    Player,
-    View,
-    mean_text,
-    share_text,
-    table,
-)
+from secateur.report.blocks import Block, Code, Player, View, mean_text, share_text, table
 from secateur.surrogate.small.results import TreeResult
 
 if TYPE_CHECKING:
@@ -37,9 +29,9 @@ def _paragraphs(result: TreeResult) -> Iterator[Block]:
     rows = [[f"tree of {k:,}", share_text(a), share_text(c)] for k, a, c in result.curve[::-1]]
     rows += [["last action", share_text(fidelity.repeat), share_text(0)]]
     rows += [["commonest action", share_text(fidelity.majority), ""]]
-    judged = (
-        f"all {fidelity.rows:,}" if fidelity.unseen is None else f"{fidelity.unseen_rows:,} unseen"
-    )
+    judged = f"{fidelity.unseen_rows:,} unseen"
+    if fidelity.unseen is None:
+        judged = f"all {fidelity.rows:,}"
     yield table(["accuracy", f"{judged} test rows", "where the agent changes action"], rows)
     scores = [[f"episodes: {result.scored:,}", *map(mean_text, result.score)]]
     yield table(["score, playing alone", *result.score._fields], scores)
@@ -64,9 +56,8 @@ def _moves(test: "MoveTest") -> Iterator[Block]:
         "another object": test.other_object,
     }
     rows = [[name, share_text(each[0]), f"{each[1]:.3g}"] for name, each in moved.items() if each]
-    yield table(
-        [f"moved, in {test.states} states", "agent's action changed", "|score change|"], rows
-    )
+    headers = [f"moved, in {test.states} states", "agent's action changed", "|score change|"]
+    yield table(headers, rows)
     if test.excess:
         mean, low, high = test.excess
         yield f"Score change, top less other: {mean:.3g} ({low:.3g} to {high:.3g})."

@@ -15,14 +15,9 @@ def _blocks(study: Any) -> Iterator[Block]:
 
 def _games(study: Any) -> list[dict[str, Any]]:
     return [
-        {
-            "game": game.name,
-            "condition": condition,
-            "leaves": result["leaves"],
-            **result["fidelity"],
-        }
+        {"game": game.name, "condition": name, "leaves": result["leaves"], **result["fidelity"]}
         for game in study.games
-        for condition, result in zip(("plain", "sticky"), game.results, strict=True)
+        for name, result in zip(("plain", "sticky"), game.results, strict=True)
     ]
 
 
@@ -30,9 +25,8 @@ def _accuracies(study: Any) -> Iterator[Chart]:
     rows = _games(study)
     names = [f"{row['game']}, {row['condition']}" for row in rows]
     yield Bars("Accuracy", "on all test rows", names, [row["all"] for row in rows], {})
-    yield Bars(
-        "Copies", "share of test rows also in training", names, [row["leaked"] for row in rows], {}
-    )
+    leaked = [row["leaked"] for row in rows]
+    yield Bars("Copies", "share of test rows also in training", names, leaked, {})
 
 
 def _pictures(study: Any) -> Iterator[Picture]:

@@ -8,17 +8,7 @@ from typing import TYPE_CHECKING, Any
 from secateur.checking.measures import EstimateResult
 from secateur.checking.results import Answer
 from secateur.pruning.results import Credit, Importance, PruneResult, Spread, Step
-from secateur.report.blocks import (
-    Bars,
-    Block,
-    Chart,
-    Heat,
-    Line,
-    Lines,
-    View,
-    level_of,
-    table,
-)
+from secateur.report.blocks import Bars, Block, Chart, Heat, Line, Lines, View, level_of, table
 from secateur.report.spreadsheet import sweep_rows
 from secateur.report.views.checks import describe, number, span, value_of
 from secateur.report.views.estimates import describe_estimates, describe_sweep
@@ -29,20 +19,17 @@ if TYPE_CHECKING:
 
 def headline(result: PruneResult[Any]) -> str:
     original, estimated = result.original, isinstance(result.original, EstimateResult)
-    titles, cuts = (
-        [each.title() for each in original.results],
-        f"{len(result.points):,} cut{'s' * (len(result.points) > 1)}",
-    )
+    titles = [each.title() for each in original.results]
+    cuts = f"{len(result.points):,} cut{'s' * (len(result.points) > 1)}"
     worst = max(result.points, key=lambda point: point.effects(original)[0])
     ends = (each.results[0].numbers() for each in (original, worst))
     before, after = (span(*x) if x[0] == x[1] else f"[{span(*x)}]" for x in ends)
     others = f" {len(titles) - 1:,} more follow below." * (len(titles) > 1)
     subject = f"the estimate of {titles[0]}" if estimated else titles[0]
-    if not worst.effects(original)[0]:
-        return f"In {cuts}, {subject} stays at {before}.{others}"
-    return (
-        f"In {cuts}, {subject} moves most at {worst.describe()}: from {before} to {after}.{others}"
-    )
+    change = f"stays at {before}"
+    if worst.effects(original)[0]:
+        change = f"moves most at {worst.describe()}: from {before} to {after}"
+    return f"In {cuts}, {subject} {change}.{others}"
 
 
 def _blocks(result: PruneResult[Any]) -> Iterator[Block]:
@@ -57,15 +44,11 @@ def _blocks(result: PruneResult[Any]) -> Iterator[Block]:
 
 def charts(result: PruneResult[Any]) -> Iterator[Chart]:
     series, estimated = result.curves(), isinstance(result.original, EstimateResult)
-    curves = {
-        name: steps for name, steps in series.items() if steps[0].points[0].amount is not None
-    }
+    curves = {name: row for name, row in series.items() if row[0].points[0].amount is not None}
     single = [step for name, steps in series.items() if name not in curves for step in steps]
     for k, answer in enumerate(result.original.results):
-        title, before = (
-            answer.title() + " (estimated)" * estimated,
-            level_of("unpruned", answer.numbers()),
-        )
+        title = answer.title() + " (estimated)" * estimated
+        before = level_of("unpruned", answer.numbers())
         if curves:
             lines = [line for name, steps in curves.items() for line in _lines(name, steps, k)]
             yield Lines(title, "amount pruned", "value", lines, before, ("percent", "linear"))
@@ -82,9 +65,8 @@ def charts(result: PruneResult[Any]) -> Iterator[Chart]:
             bars = (list(after), list(after.values()), before, intervals)
             yield Bars(f"{title}, by what is cut", "value after the cut", *bars)
         if result.shapley:
-            yield _credit_bars(
-                title, {name: each[k] for name, each in result.shapley.credits.items()}
-            )
+            credits = {name: each[k] for name, each in result.shapley.credits.items()}
+            yield _credit_bars(title, credits)
 
 
 def _credit_bars(title: str, credits: Mapping[str, Credit]) -> Bars:
@@ -94,9 +76,8 @@ def _credit_bars(title: str, credits: Mapping[str, Credit]) -> Bars:
             values |= (own := level_of(name, (value, value if of_max is None else of_max)))
             if low is not None and high is not None:
                 intervals += [(low, high), (of_max or 0, of_max or 0)][: len(own)]
-    return Bars(
-        f"{title}, by feature", "Shapley value", list(values), list(values.values()), {}, intervals
-    )
+    names, lengths = list(values), list(values.values())
+    return Bars(f"{title}, by feature", "Shapley value", names, lengths, {}, intervals)
 
 
 def _lines(name: str, steps: Sequence[Step], k: int) -> Iterator[Line]:
@@ -139,11 +120,9 @@ def sweep_tables(result: PruneResult[Any]) -> Iterator[Block]:
 def _importance(found: Importance) -> Iterator[Block]:
     answers = found.without_any.results
     rows = [[name, *map(_credit, credits)] for name, credits in found.credits.items()]
-    how = (
-        f"from {found.samples} pairs of orders, with approximate 95% intervals"
-        if found.samples
-        else "exact"
-    )
+    how = "exact"
+    if found.samples:
+        how = f"from {found.samples} pairs of orders, with approximate 95% intervals"
     yield table(
         ["feature", *(answer.title() for answer in answers)],
         [*rows, ["(with all cut)", *map(value_of, answers)]],

@@ -34,9 +34,8 @@ def _rows(result: TrainResult) -> list[dict[str, Any]]:
 
 def _charts(result: TrainResult) -> Iterator[Chart]:
     for k, answer in enumerate(result.check.results if result.check else ()):
-        series = ends_of(
-            "checked", [check.results[k].numbers() for check in result.history.values()]
-        )
+        numbers = [check.results[k].numbers() for check in result.history.values()]
+        series = ends_of("checked", numbers)
         lines = [Line(name, list(result.history), values) for name, values in series.items()]
         yield Lines(answer.title(), "steps", "value", lines, level_of("kept", answer.numbers()))
 

@@ -42,8 +42,7 @@ def _at_random(game: Game) -> Iterator[Episode]:
     for number in count(_FIRST_EPISODE):
         episode, action = Episode(replace(game, max_steps=_LONGEST), number, False), 0
         while not episode.over:
-            action = (
-                int(random.integers(len(game.actions))) if random.random() < 1 / _HELD else action
-            )
+            if random.random() < 1 / _HELD:
+                action = int(random.integers(len(game.actions)))
             episode.step(action)
             yield episode

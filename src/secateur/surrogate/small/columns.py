@@ -29,20 +29,21 @@ class Column(NamedTuple):
             return self.phrase.replace("{}", "was" if above else "was not")
         if threshold <= ABSENT:
             return f"not ({self.lacking})" if above else self.lacking
-        amount = f"{'more than' if above else 'at most'} {threshold:.7g}"
-        if self.directions and threshold == 0:
-            amount = self.directions[1]
-        elif self.directions and threshold > 0:
-            amount += f" px {self.directions[1]}"
-        elif self.directions:
-            amount = (
-                f"{'less than' if above else 'at least'} {-threshold:.7g} px {self.directions[0]}"
-            )
+        amount = self._amount(threshold, above)
         phrase = self.phrase
         if self.directions and threshold == 0 and not above:
             phrase = re.sub(r" (is|will)(?=( be| moving)? \{\})", r" \1 not", phrase)
         text = amount.join(phrase.rsplit("{}", 1))  # Not `format`: a user's name may have braces.
         return f"{text}, or {self.lacking}" if self.lacking and may_lack and not above else text
+
+    def _amount(self, threshold: float, above: bool) -> str:
+        bound = f"{'more than' if above else 'at most'} {threshold:.7g}"
+        if not self.directions:
+            return bound
+        negative, positive = self.directions
+        if threshold < 0:
+            return f"{'less than' if above else 'at least'} {-threshold:.7g} px {negative}"
+        return f"{bound} px {positive}" if threshold else positive
 
 
 def last_action_columns(actions: Sequence[str]) -> list[Column]:

@@ -6,6 +6,7 @@ validate: settings are chosen on those, and the chosen tree is then refined on b
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -15,8 +16,9 @@ from secateur.arrays import Floats, Ints
 from secateur.policies.tree import Tree
 from secateur.progress import progress
 from secateur.surrogate.fidelity import frozen_rows
-from secateur.surrogate.growing import Bins, Grower, leaves_of
+from secateur.surrogate.growing import Grower
 from secateur.surrogate.recording import LAST_ACTION, held_out
+from secateur.surrogate.sketches import Bins, leaves_of
 from secateur.surrogate.small.columns import ABSENT
 from secateur.surrogate.small.datasets import Dataset, Subject
 
@@ -55,11 +57,10 @@ class Fitter:
         """An action that the agent nearly took may count as partly right, which steadies a tree."""
         labels, best = self._data.action[: self._end], []
         checked = np.arange(self._split, self._end)[self._live[self._split :]]
+        fitted = np.arange(self._end) < self._split
         for softness in _SOFTNESS:
             costs = self._disagreement(softness) * self._live[:, None]
-            fitting = Grower(
-                self._bins, costs * (np.arange(self._end) < self._split)[:, None], self._random
-            )
+            fitting = Grower(self._bins, costs * fitted[:, None], self._random)
             sketch = fitting.within(leaves, 2)
             for size in (leaves, *_halves(leaves)):
                 sketch = fitting.trimmed(sketch, size)
@@ -74,11 +75,8 @@ class Fitter:
         """Each round, the tree drives and the agent says what every action would have lost there.
         Those episodes also score the tree, and the best few are scored again."""
         episodes = max(len(self._data.outcomes) // 3, 2)
-        codes, costs = (
-            [self._bins.codes],
-            [_gaps(self._data.scores[: self._end]) * self._live[:, None]],
-        )
-        tried = []
+        codes, tried = [self._bins.codes], []
+        costs = [_gaps(self._data.scores[: self._end]) * self._live[:, None]]
         with progress("learning to play", "rounds", _ROUNDS) as bar:
             for done in range(_ROUNDS):
                 bins = Bins(np.concatenate(codes), self._edges)
@@ -130,12 +128,7 @@ class Fitter:
 
     def _tree(self, bins: Bins, sketch: Ints, labels: Ints | None = None) -> Tree:
         tree = bins.tree(sketch, len(self._data.actions), labels)
-        return Tree(
-            tree.children,
-            np.array(self._used)[tree.column] * ~tree.is_leaf,
-            tree.threshold,
-            tree.counts,
-        )
+        return replace(tree, column=np.array(self._used)[tree.column] * ~tree.is_leaf)
 
 
 def _halves(leaves: int) -> Sequence[int]:
@@ -154,9 +147,8 @@ def _edges(values: Floats) -> Floats:
     """Few enough thresholds, each with as few digits as leave it where it is."""
     present = values[values > ABSENT]
     if many := len(distinct := np.unique(present)) > _EDGES:
-        distinct = np.unique(
-            np.quantile(present, np.linspace(0, 1, _EDGES + 1)[1:], method="lower")
-        )
+        levels = np.linspace(0, 1, _EDGES + 1)[1:]
+        distinct = np.unique(np.quantile(present, levels, method="lower"))
     edges = distinct[:-1]
     if (present != present.round()).any():
         ends = (distinct[:-1] / 2 + distinct[1:] / 2) if many else distinct[1:]

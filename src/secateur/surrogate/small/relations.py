@@ -4,7 +4,7 @@ Each kind has a slot for its object that is nearest to the player, and one that 
 a second. Positions are centres in whole pixels, from the top left.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,10 +23,9 @@ _SIDES, _WAYS = (("left of", "right of"), ("above", "below")), (("left", "right"
 class Relations:
     def __init__(self, cast: Cast) -> None:
         self.cast = cast
-        self.slots = [
-            (k, rank) for k, kind in enumerate(cast.kinds) for rank in range(1 + kind.several)
-        ]
-        self._first_slot = np.searchsorted([k for k, _ in self.slots], range(len(cast.kinds) + 1))
+        sizes = [1 + kind.several for kind in cast.kinds]
+        self.slots = [(k, rank) for k, size in enumerate(sizes) for rank in range(size)]
+        self._first_slot = np.cumsum([0, *sizes])
         self._counted = [k for k, kind in enumerate(cast.kinds) if kind.several]
         zones = np.array([cast.kinds[k].zone for k, _ in self.slots], np.float32)
         self._low, self._span = zones[:, :2], np.maximum(zones[:, 2:] - zones[:, :2], 1)
@@ -41,9 +40,8 @@ class Relations:
     def columns(self) -> list[Column]:
         found = [each for slot in range(len(self.slots)) for each in self._columns_of(slot)]
         names = [self.cast.kinds[k].name for k in self._counted]
-        return found + [
-            Column(f"{name} count", (name,), f"the number of {name} is {{}}") for name in names
-        ]
+        counts = [Column(f"{it} count", (it,), f"the number of {it} is {{}}") for it in names]
+        return found + counts
 
     @cached_property
     def column_slots(self) -> Ints:
@@ -95,25 +93,18 @@ class Relations:
     def _columns_of(self, slot: int) -> list[Column]:
         cast, it = self.cast, self.slot_names[slot]
         kind, gone = cast.kinds[self.slots[slot][0]].name, f"{it} is absent"
-        found = [
-            Column(f"{it}.{axis}", (kind,), f"{it}'s {axis} is {{}}", None, gone) for axis in "xy"
-        ]
-        found += [
-            Column(f"{it}.v{axis}", (kind,), f"{it} is moving {{}}", ways, gone)
-            for axis, ways in zip("xy", _WAYS, strict=True)
-        ]
+        own = partial(Column, about=(kind,), lacking=gone)
+        found = [own(f"{it}.{axis}", phrase=f"{it}'s {axis} is {{}}") for axis in "xy"]
+        for axis, ways in zip("xy", _WAYS, strict=True):
+            found.append(own(f"{it}.v{axis}", phrase=f"{it} is moving {{}}", directions=ways))
         if cast.player in (None, self.slots[slot][0]):
             return found
         about = (kind, player := cast.kinds[cast.player].name)
         gone = f"{it} or {player} is absent"
 
         def offsets(name: str, lead: str, verb: str = "will be") -> list[Column]:
-            return [
-                Column(
-                    f"{it}.d{axis}{name}", about, f"{lead}{it} {verb} {{}} {player}", sides, gone
-                )
-                for axis, sides in zip("xy", _SIDES, strict=True)
-            ]
+            phrase, axes = f"{lead}{it} {verb} {{}} {player}", zip("xy", _SIDES, strict=True)
+            return [Column(f"{it}.d{axis}{name}", about, phrase, way, gone) for axis, way in axes]
 
         found += offsets("", "", "is")
         found.append(Column(f"{it}.distance", about, f"{it} is {{}} px from {player}", None, gone))
@@ -121,8 +112,8 @@ class Relations:
             found += offsets(f"+{steps}", f"in {steps} steps ")
         for steps in _BOTH_AHEAD:
             found += offsets(f"++{steps}", f"as both move, in {steps} step{'s' * (steps > 1)} ")
-        for axis, line in enumerate(("row", "column")):
-            arriving = offsets(" on arrival", f"on reaching its {line} ")[axis]
+        for k, line in enumerate(("row", "column")):
+            arriving = offsets(" on arrival", f"on reaching its {line} ")[k]
             found.append(arriving._replace(lacking=f"{it} is not heading for a {player}'s {line}"))
         return found
 
