@@ -146,3 +146,16 @@ def test_a_tree_without_a_column_ignores_it_and_is_otherwise_unchanged(seed):
     simpler, blind = bins.without(sketch, dropped), Bins(bins.codes * ~dropped, bins.edges)
     assert np.array_equal(bins.act(simpler), blind.act(simpler))
     assert not np.array_equal(bins.act(sketch), blind.act(sketch))
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_a_tree_beats_one_leaf_on_labels_that_are_nearly_all_noise(rounds):
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        values = random.integers(0, 32, (1000, 10)).astype(float)
+        rule = values[:, 0] > 15
+        labels = np.where(random.random(1000) < 0.1, rule, random.integers(0, 3, 1000))
+        bins = Bins.of(values, [np.arange(31.0)] * 10)
+        sketch = Grower(bins, 1 - np.eye(3)[labels], random).within(4, rounds)
+        assert 1 < leaves_of(sketch) <= 4
+        assert np.count_nonzero(bins.act(sketch) == labels) > np.bincount(labels).max()

@@ -69,8 +69,12 @@ class Grower:
             price /= 3
         assert start is not None
         for _ in range(rounds):
-            price = self._trimmed(start, leaves)[1] or price / 2
+            within, saving = self._trimmed(start, leaves)
+            price = saving or price / 2
             start = self.improved(start, price)
+            # Among noise, most leaves save less than that price, and can drag the rest down too.
+            if len(start) == 1:
+                start = within
         return self.trimmed(start, leaves)
 
     def trimmed(self, sketch: Ints, leaves: int) -> Ints:
