@@ -19,8 +19,8 @@ from secateur.pruning.plan import Cut
 from secateur.pruning.results import Point, PruneResult
 from secateur.pruning.sweep import ranked
 from secateur.sprites.cast import Cast
-from secateur.surrogate.audition import audition
 from secateur.surrogate.rollouts import outcomes_of
+from secateur.surrogate.small.audition import audition
 from secateur.surrogate.small.blinding import Blinded
 
 
@@ -54,11 +54,9 @@ class GameTrial:
         game = self._game
 
         def disguise(agent: CheckedAgent) -> CheckedAgent:
-            return (
-                CheckedAgent(Blinded(agent, cast, erased), agent.name, game.actions)
-                if cast
-                else agent
-            )
+            if not cast:
+                return agent
+            return CheckedAgent(Blinded(agent, cast, erased), agent.name, game.actions)
 
         outcomes = outcomes_of(game, self._agent, range(self._episodes), [cast, erased], disguise)
         found = estimates(self._measures, outcomes, {}, game.seed)

@@ -1,29 +1,22 @@
 """A sweep as a figure: for each property, its curves and the bars of its features."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from itertools import cycle
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from secateur.checking.measures import Estimated
 from secateur.checking.results import Answer
-from secateur.files import PathLike, atomic
+from secateur.files import PathLike
 from secateur.pruning.results import PruneResult, Step
 from secateur.report.blocks import COLOURS
+from secateur.report.drawing import plain_text, save_figure
 
-_MOST_PIXELS = 2e7
 _DASHES = ("-", "--", "-.")
-
-
-def plain_text() -> AbstractContextManager[None]:
-    """A $ in the user's text is not mathematics."""
-    return rc_context({"text.parse_math": False})
 
 
 def write_plot(result: PruneResult[Any], path: PathLike) -> None:
@@ -31,16 +24,9 @@ def write_plot(result: PruneResult[Any], path: PathLike) -> None:
         save_figure(sweep_figure(result), path)
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=min(150, (_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5))
-
-
 def sweep_figure(result: PruneResult[Any]) -> Figure:
     series, answers = result.curves(), result.original.results
-    curves = {
-        name: steps for name, steps in series.items() if steps[0].points[0].amount is not None
-    }
+    curves = {name: row for name, row in series.items() if row[0].points[0].amount is not None}
     bars = [step for name, steps in series.items() if name not in curves for step in steps]
     columns, height = bool(curves) + bool(bars), max(3.2, 0.22 * len(bars) + 1)
     figure = Figure((6.4 * columns, min(height * len(answers), 200)), layout="constrained")

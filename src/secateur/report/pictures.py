@@ -1,5 +1,6 @@
-"""The three pictures of an explanation: what the tree sees, why it acts, and its top levels."""
+"""The published recipe's three pictures: what the tree sees, why it acts, and its top."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,15 +14,16 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.typing import ColorType
 
 from secateur.arrays import Array
+from secateur.files import write_text
 from secateur.policies.tree import LEAF
 from secateur.report.atlas import thumbnail, write_atlas
 from secateur.report.blocks import COLOURS
-from secateur.report.figures import save_figure
+from secateur.report.drawing import save_figure
 from secateur.sprites.scene import Sprite
-from secateur.surrogate.results import ExplainResult
-from secateur.surrogate.steps import StepExplanation
-from secateur.surrogate.table import Table
-from secateur.surrogate.vocabulary import QUANTITIES
+from secateur.surrogate.paper.results import ExplainResult
+from secateur.surrogate.paper.steps import StepExplanation
+from secateur.surrogate.paper.table import Table
+from secateur.surrogate.paper.vocabulary import QUANTITIES
 
 _BLENDED, _LISTED, _REASONS, _LEVELS = 5, 12, 5, 3
 
@@ -37,7 +39,8 @@ def figures_of(result: ExplainResult) -> dict[str, Figure]:
     return figures
 
 
-def write_pictures(result: ExplainResult, folder: Path) -> None:
+def write(result: ExplainResult, folder: Path) -> None:
+    write_text(folder / "result.json", json.dumps(result.to_dict(), indent=2))
     for name, figure in figures_of(result).items():
         save_figure(figure, folder / f"{name}.png")
     write_atlas(result.table.vocabulary.looks, folder / "sprites.png")
@@ -54,11 +57,8 @@ def motion_figure(table: Table, step: StepExplanation) -> Figure:
         frame = table.frame(row - ago)
         drawn = (frame != table.background[row - ago]).any(axis=2, keepdims=True)
         blend += (frame - blend) * drawn / (1 + ago)
-    _show(
-        left,
-        blend.round().astype(np.uint8),
-        f"episode {step.episode}, steps {first} to {step.step}",
-    )
+    title = f"episode {step.episode}, steps {first} to {step.step}"
+    _show(left, blend.round().astype(np.uint8), title)
     slots, values = table.sighting(row)
     listed = np.argsort(-np.abs(values[:, 2:]).sum(axis=1), kind="stable")[:_LISTED]
     right.set(xlim=(0, 8), ylim=(_LISTED, -1.5), title=f"{len(listed)} of {len(slots)} sprites")
@@ -105,11 +105,8 @@ def shapley_figure(table: Table, step: StepExplanation) -> Figure:
 
 def tree_figure(result: ExplainResult) -> Figure:
     """The top three levels of tests, with each node coloured by its commonest action."""
-    tree, vocabulary, actions = (
-        result.surrogate.tree,
-        result.table.vocabulary,
-        result.surrogate.actions,
-    )
+    tree, actions = result.surrogate.tree, result.surrogate.actions
+    vocabulary = result.table.vocabulary
     figure = Figure((14, 6), layout="constrained")
     axes = figure.subplots()
     axes.set(xlim=(0, 1), ylim=(_LEVELS + 0.4, -0.5))
@@ -137,9 +134,8 @@ def tree_figure(result: ExplainResult) -> Figure:
                 pending.append((child, level + 1, there))
         box = {"boxstyle": "round,pad=0.4", "facecolor": pale[action], "linewidth": 0}
         axes.text(x, level, text, ha="center", va="center", bbox=box)
-    axes.legend(
-        handles=[Patch(color=pale[k], label=actions[k]) for k in sorted(used)], frameon=False
-    )
+    patches = [Patch(color=pale[k], label=actions[k]) for k in sorted(used)]
+    axes.legend(handles=patches, frameon=False)
     return figure
 
 
