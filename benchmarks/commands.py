@@ -34,7 +34,8 @@ RAINBOW = "--algo rainbow --preset quick"
 SEARCH = "--tolerance 0.02 --budget 20 --out found.safetensors"
 ROWS = {
     "train, small": f"train {SMALL} {HOME} --steps 20000 --hidden 32,32 --out small.safetensors",
-    "train, large": f"train {MIDDLE} {HOME} --algo ppo --steps 100000 --hidden 256,256 --out large.onnx",
+    "train, large": f"train {MIDDLE} {HOME} --algo ppo --steps 100000 --hidden 256,256 "
+    "--out large.onnx",
     "check, small": f"check {SMALL} {HOME} --policy small.safetensors",
     "check, large": f"check {LARGE} {HOME} --policy large.onnx",
     "check, sampling": f"check {LARGE} {HOME} --policy large.onnx --stochastic",
@@ -65,15 +66,28 @@ ROWS = {
 }
 # A moment counts for the first of these that is found in the stack, from the innermost frame.
 WORK = {
-    "network": ("policies/dense.py", "onnxruntime/", "/torch/", "rainbow/parameters", "pruning/gradients"),
+    "network": (
+        "policies/dense.py",
+        "onnxruntime/",
+        "/torch/",
+        "rainbow/parameters",
+        "pruning/gradients",
+    ),
     "environment": ("environments/atari.py", "gymnasium/envs/", "space.py:_expand"),
-    "solver": ("checking/linear.py", "checking/stepping.py", "storm.py:_stoppably", "lightgbm/", "sklearn/", "growing.py"),
+    "solver": (
+        "checking/linear.py",
+        "checking/stepping.py",
+        "storm.py:_stoppably",
+        "lightgbm/",
+        "sklearn/",
+        "growing.py",
+    ),
 }
 
 
 @contextmanager
 def sampled(spent):
-    """A signal is handled when compiled code returns, so each sample counts the time since the last."""
+    """Signals wait for compiled code to return, so a sample counts the time since the last."""
     last = time.perf_counter()
 
     def sample(_, frame):
@@ -82,7 +96,9 @@ def sampled(spent):
         while frame:
             places.append(f"{frame.f_code.co_filename}:{frame.f_code.co_name}")
             frame = frame.f_back
-        kinds = (k for place in places for k, marks in WORK.items() if any(m in place for m in marks))
+        kinds = (
+            k for place in places for k, marks in WORK.items() if any(m in place for m in marks)
+        )
         now = time.perf_counter()
         spent[next(kinds, None)] += now - last
         last = now
@@ -97,7 +113,9 @@ def sampled(spent):
 
 def row(name, line):
     words, start, spent = shlex.split(line), time.perf_counter(), Counter()
-    subprocess.run([sys.executable, "-m", "secateur", *words], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [sys.executable, "-m", "secateur", *words], check=True, stdout=subprocess.DEVNULL
+    )
     whole, options = time.perf_counter() - start, vars(parser().parse_args(words))
     function, start = getattr(secateur, options.pop("command")), time.perf_counter()
     with sampled(spent):

@@ -119,7 +119,9 @@ class _System:
         _relax(*self._entries, constant, x, x)
         return x
 
-    def _sweep(self, constant: Floats, guess: Floats, tolerance: float, most: int = _SWEEPS) -> Floats:
+    def _sweep(
+        self, constant: Floats, guess: Floats, tolerance: float, most: int = _SWEEPS
+    ) -> Floats:
         """Gauss-Seidel, which is done after one sweep where there are no cycles."""
         x = guess.copy()
         for _ in range(most):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from secateur.arrays import Array, Bools
-from secateur.checking import linear, stepping
+from secateur.checking import linear, optimal, stepping
 from secateur.checking.estimates import Estimate, TooCoarseError, calculate
 from secateur.checking.graphs import Predecessors
 from secateur.checking.matrix import Matrix
@@ -72,6 +72,10 @@ class Solver:
         if negated:
             opposite_event = self.until(stay, goal, steps, False, opposite(direction))
             return self._complement(opposite_event)
+        if self._steps_here:
+            zero, one = self._predecessors.certain(stay, goal, maximise := direction == "max")
+            if best := optimal.absorption(self.matrix, zero, one, maximise, self.precision):
+                return best.as_probability(zero, one)
         labels = {"stay": stay, "goal": goal}
         if steps is not None:
             return self._finite(f'P{direction}=? ["stay" U<={steps} "goal"]', labels, steps)
