@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from secateur import zoo
 from secateur.api.factories import is_factory
 from secateur.api.options import only_given
 from secateur.files import reading
+from secateur.workers.parcels import is_users
 from secateur.workers.pieces import digest
 
 _INPUTS = (
@@ -47,6 +48,15 @@ def file_digests(given: Mapping[str, Any]) -> dict[str, str]:
 def factory_digests(given: Mapping[str, Any]) -> dict[str, str]:
     """Of the modules that have been imported."""
     return {name: _digest(file) for name, file in _factories(given)}
+
+
+def code_digests(given: Mapping[str, Any], before: Set[str]) -> dict[str, str]:
+    """Of a factory's module, and of the user's modules that were not imported `before`."""
+    files = {policy.partition(":")[0]: file for policy, file in _factories(given)}
+    for name in sys.modules.keys() - before:
+        if is_users(module := sys.modules[name]):
+            files[name] = Path(str(module.__file__))
+    return {name: _digest(file) for name, file in sorted(files.items()) if file.is_file()}
 
 
 def input_facts(options: Mapping[str, Any]) -> dict[str, str]:
@@ -90,14 +100,10 @@ def _external_data(file: Path) -> list[Path]:
     import onnx
     from google.protobuf.message import DecodeError
 
+    from secateur.policies.onnx_sizes import external_files
+
     with suppress(DecodeError, OSError):
-        tensors = onnx.load(file, "protobuf", load_external_data=False).graph.initializer
-        places = {
-            x.value for tensor in tensors for x in tensor.external_data if x.key == "location"
-        }
-        return [
-            each for place in sorted(places) if (each := file.with_name(Path(place).name)).is_file()
-        ]
+        return external_files(onnx.load(file, "protobuf", load_external_data=False), file.parent)
     return []
 
 

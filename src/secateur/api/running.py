@@ -1,15 +1,16 @@
 """The keywords that say how a command runs, and not what it finds."""
 
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from functools import wraps
+from functools import partial, wraps
 from inspect import signature
 from typing import Any, ParamSpec, TypedDict, TypeVar
 
 from secateur import limits, memory, threads
 from secateur.api.inputs import Labels, label_texts
 from secateur.api.options import require_whole
-from secateur.api.origins import input_facts
+from secateur.api.origins import code_digests, input_facts
 from secateur.api.reporting import reported
 from secateur.errors import InputError, suggest
 from secateur.files import PathLike, make_folder
@@ -62,11 +63,12 @@ def resumable(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
         folder: Any = keywords.pop("resume", None)
         if folder is None:
             return function(*arguments, **keywords)
-        with closing(pieces.Store(make_folder(folder))) as store, pieces.kept_in(store):
-            given = signature(function).bind(*arguments, **keywords)
-            given.apply_defaults()
-            facts = input_facts({**given.arguments, **given.kwargs})
-            store.require_same("options", {"the command": function.__name__} | facts)
+        bound = signature(function).bind(*arguments, **keywords)
+        bound.apply_defaults()
+        given = {**bound.arguments, **bound.kwargs}
+        store = pieces.Store(make_folder(folder), partial(code_digests, given, set(sys.modules)))
+        with closing(store), pieces.kept_in(store):
+            store.require_same("options", {"the command": function.__name__} | input_facts(given))
             return function(*arguments, **keywords)
 
     return run

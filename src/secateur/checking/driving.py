@@ -46,9 +46,7 @@ class Driver:
         signal, allowed = network.scores(inputs), self._allowed(view)
         best = prefer(signal, lambda rows: network.scores(inputs[rows], True), allowed).best_allowed
         if (best == NOT_A_NUMBER).any():
-            raise InputError(
-                f"the network's scores are not finite numbers in {self.simulator.name}"
-            )
+            raise self._not_finite()
         scores = np.where(allowed, signal.values.astype(float), -np.inf)
         scores[np.arange(len(best)), best] = np.nextafter(scores.max(axis=1), np.inf)
         return scores[:, self._outputs]
@@ -74,6 +72,7 @@ class Driver:
 
     def facts(self, network: Network) -> Piece:
         """What tells one live environment or policy from another: how the first episode begins."""
+        self.simulator.require_repeatable("--resume")
         views: list[View] = []
         (outcome,) = self.play(network, [0], views.append)
         begun = views[: min(outcome.steps, _SAMPLED_STEPS)]
@@ -102,7 +101,8 @@ class Driver:
             allowed, network.logits(self.inputs(view.observations))[:, self._outputs], -np.inf
         )
         if not np.isfinite(top := logits.max(axis=1, keepdims=True)).all():
-            raise InputError(
-                f"the network's scores are not finite numbers in {self.simulator.name}"
-            )
+            raise self._not_finite()
         return np.asarray(np.exp(logits - top))
+
+    def _not_finite(self) -> InputError:
+        return InputError(f"the network's scores are not finite numbers in {self.simulator.name}")

@@ -5,8 +5,10 @@ depend on which others are played beside it.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -19,6 +21,7 @@ from secateur.environments.outcomes import Outcome
 from secateur.errors import InputError, UnsupportedError, users_code
 
 SIDE_BY_SIDE = 50
+_TRIAL_STEPS = 50
 _SEEDS_APART = 100_000_007  # Seeds stay within 32 bits, which numpy's older generator needs.
 # The names of the observation's values, and of the actions, as Gymnasium's manual has them.
 _KNOWN = {
@@ -48,7 +51,8 @@ class _Episode:
 
 
 class Simulator:
-    """`make` gives further environments like the first. Without it, episodes take turns."""
+    """`make` gives further environments like the first. Without it, episodes take turns. So they do
+    in an environment that ignores its seed, whose copies could all play the same episodes."""
 
     def __init__(
         self,
@@ -59,7 +63,8 @@ class Simulator:
         seed: int,
     ) -> None:
         self.name, self.max_steps, self.seed = name, max_steps, seed
-        self._first, self._make = env, make
+        self._envs, self._make = [env], make
+        self._original: Floats | None = None  # In a worker's copy: how the client's trial went.
         if not isinstance(space := env.action_space, spaces.Discrete):
             raise UnsupportedError(
                 f"{name} has the actions {space}, and Secateur needs Discrete ones"
@@ -79,6 +84,21 @@ class Simulator:
         self.names = tuple(names if len(names) == width else (f"obs{k}" for k in range(width)))
         self.actions = tuple(actions if len(actions) == count else action_names(env, count))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker copies the one environment that it gets, as it cannot import the user's."""
+        self.require_repeatable("--jobs and --cluster")
+        first = self._envs[0]
+        make = partial(deepcopy, first) if self._make else None
+        return vars(self) | {"_envs": [first], "_make": make, "_original": self._repeated}
+
+    def require_repeatable(self, options: str) -> None:
+        if self._repeated is None:
+            raise InputError(
+                f"{self.name} plays other episodes when it is given the same seeds again. Let it "
+                "draw from self.np_random after super().reset(seed=seed), and freeze wrappers that "
+                f"keep statistics, or leave out {options}."
+            )
+
     def play(
         self,
         numbers: Sequence[int],
@@ -87,18 +107,17 @@ class Simulator:
         masked: bool = False,
     ) -> list[Outcome]:
         """`watch` sees every observation, the last one too. A view has masks if it is `masked`."""
-        outcomes, batch = [], min(SIDE_BY_SIDE if self._make else 1, len(numbers))
+        self._require_true_copy()
+        together = self._make and self._repeated is not None
+        outcomes, batch = [], min(SIDE_BY_SIDE if together else 1, len(numbers))
         with users_code(self.name):
             while self._make and len(self._envs) < batch:
                 self._envs.append(self._make())
         for first in range(0, len(numbers), batch):
             with users_code(self.name):
-                episodes = running = [
-                    _Episode(
-                        env, number, *env.reset(seed=(_SEEDS_APART * self.seed + number) % 2**32)
-                    )
-                    for env, number in zip(self._envs, numbers[first : first + batch], strict=False)
-                ]
+                episodes = running = list(
+                    map(self._begin, self._envs, numbers[first : first + batch])
+                )
             while running:
                 watch(view := self._view(running, masked))
                 actions = choose(view).tolist()
@@ -114,8 +133,37 @@ class Simulator:
         return outcomes
 
     @cached_property
-    def _envs(self) -> list[gymnasium.Env[Any, Any]]:
-        return [self._first]
+    def _repeated(self) -> Floats | None:
+        """How a trial goes, if it goes the same way twice."""
+        return trial if _alike(trial := self._trial(), self._trial()) else None
+
+    def _require_true_copy(self) -> None:
+        if self._original is not None and not _alike(self._original, self._trial()):
+            raise InputError(
+                f"a worker's copy of {self.name} plays otherwise than the original. Gymnasium's "
+                "EzPickle, for one, copies only what the constructor was given. Give it every "
+                "setting, or leave out --jobs and --cluster."
+            )
+        self._original = None
+
+    def _trial(self) -> Floats:
+        """What a few seeded steps of random actions show and earn."""
+        env, random, found = self._envs[0], np.random.default_rng(0), list[float]()
+        # It may refuse an action that no policy takes, and real play reports any other fault.
+        with suppress(InputError), users_code(self.name):
+            episode = self._begin(env, 0)
+            for _ in range(_TRIAL_STEPS):
+                masked = "action_mask" in episode.info or env.has_wrapper_attr("action_masks")
+                offered = np.ravel(self._mask(episode)) != 0 if masked else 1
+                self._step(episode, int(np.argmax(offered * random.random(len(self.actions)))))
+                found += [*_values(self._space, episode.observation, self.name)]
+                found.append(episode.outcome.score)
+                if episode.over:
+                    episode = self._begin(env, episode.number + 1)
+        return np.array(found, float)
+
+    def _begin(self, env: gymnasium.Env[Any, Any], number: int) -> _Episode:
+        return _Episode(env, number, *env.reset(seed=(_SEEDS_APART * self.seed + number) % 2**32))
 
     def _step(self, episode: _Episode, action: int) -> None:
         answer = episode.env.step(action + self._first_action)
@@ -134,10 +182,16 @@ class Simulator:
         return View([each.number for each in episodes], rows, offered)
 
     def _mask(self, episode: _Episode) -> Any:
-        if "action_mask" in episode.info:
+        """`action_masks()` comes first, as that is what MaskablePPO was trained with."""
+        if "action_mask" in episode.info and not episode.env.has_wrapper_attr("action_masks"):
             return episode.info["action_mask"]
         with users_code(f"asking {self.name} for the action masks that the policy needs"):
             return episode.env.get_wrapper_attr("action_masks")()
+
+
+def _alike(first: Floats, second: Floats) -> bool:
+    """Another machine may round otherwise."""
+    return first.shape == second.shape and np.allclose(first, second, 1e-5, 1e-6, equal_nan=True)
 
 
 def _values(space: spaces.Space[Any], observation: Any, name: str) -> Any:

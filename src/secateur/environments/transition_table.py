@@ -84,9 +84,10 @@ def _masks(environment: Any, states: int) -> list[list[bool]] | None:
     inner, masks = environment.unwrapped, []
     if environment.has_wrapper_attr("action_masks") and hasattr(inner, "s"):
         for inner.s in range(states):
-            masks.append(environment.get_wrapper_attr("action_masks")())
+            # It may fill the same array each time.
+            masks.append(np.array(environment.get_wrapper_attr("action_masks")()))
     elif callable(getattr(inner, "action_mask", None)) and hasattr(inner, "encode"):
-        masks = [inner.action_mask(state) for state in range(states)]
+        masks = [np.array(inner.action_mask(state)) for state in range(states)]
     return np.array(masks, bool).tolist() or None
 
 

@@ -52,6 +52,7 @@ ACTIVATIONS: dict[str, Callable[[Floats, float], Floats]] = {
     "gelu": _gelu,
     "gelu_tanh": lambda x, _: x * _sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x)),
 }
+DEFAULT_ALPHA = {"leaky_relu": 0.01, "elu": 1.0}  # In torch and in ONNX alike.
 
 
 class Signal(NamedTuple):

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import onnx
+from google.protobuf.message import Message
 from onnx import helper, numpy_helper
 
 from secateur.arrays import Array, Floats
 from secateur.errors import InputError, UnsupportedError, users_code
 from secateur.policies.black_box import BlackBox
 from secateur.policies.network import Layer
+from secateur.policies.onnx_sizes import parts_of
 from secateur.policies.policy import RECURRENT
+
+_PASSING = ("Identity", "Cast", "Transpose")
 
 
 class _Place(NamedTuple):
@@ -52,7 +55,7 @@ class Graph(BlackBox):
         needed = {graph.output[self.which_output() if len(graph.output) > 1 else 0].name}
         for node in reversed(graph.node):
             if needed.intersection(node.output):
-                needed.update(node.input)
+                needed.update(name for each in _nodes(node) for name in each.input)
         pairs = zip(self.places, self.layers, strict=True)
         kept = {
             at: layer for at, layer in pairs if graph.initializer[at.initializer].name in needed
@@ -70,7 +73,7 @@ class Graph(BlackBox):
             shape = [size.dim_value or -1 for size in _input(model).shape.dim][1:] or [-1]
             words = ("keep", "kept", "fill", "filled")
             names = [f"{source}.{word}{len(graph.node)}" for word in words]
-            for node in graph.node:
+            for node in _nodes(graph):
                 node.input[:] = [names[3] if name == source else name for name in node.input]
             graph.initializer.append(numpy_helper.from_array(keep.reshape(shape), names[0]))
             graph.initializer.append(numpy_helper.from_array(fill.reshape(shape), names[2]))
@@ -109,7 +112,7 @@ def session_for(model: bytes, name: str, threads: int) -> Any:
 
 def graph_of(model: onnx.ModelProto, name: str) -> Graph:
     graph = model.graph
-    ops = {node.op_type for node in chain(graph.node, *(each.node for each in model.functions))}
+    ops = {node.op_type for node in _nodes(model)}
     if ops & {"LSTM", "GRU", "RNN"}:
         raise UnsupportedError(f"{name} {RECURRENT}")
     if chance := [op for op in ops if op.startswith(("Random", "Multinomial", "Bernoulli"))]:
@@ -121,15 +124,8 @@ def graph_of(model: onnx.ModelProto, name: str) -> Graph:
             f"{name} must have one input, and has: {', '.join(each.name for each in inputs)}. A "
             "recurrent policy, which also takes its state, cannot be checked exactly."
         )
-    stored = {tensor.name: index for index, tensor in enumerate(graph.initializer)}
-    places: dict[int, _Place] = {}
-    for node in graph.node:
-        index = stored.get(node.input[1]) if node.op_type in ("Gemm", "MatMul") else None
-        if index is not None and len(graph.initializer[index].dims) == 2:
-            flipped = any(each.name == "transB" and each.i for each in node.attribute)
-            places.setdefault(index, _Place(index, not flipped))
-    layers = []
-    for index, transposed in places.values():
+    layers, places = [], _places(graph)
+    for index, transposed in places:
         weights = numpy_helper.to_array(graph.initializer[index])
         if not np.isfinite(weights).all():
             raise InputError(f"{name} has a weight that is not a finite number")
@@ -137,9 +133,29 @@ def graph_of(model: onnx.ModelProto, name: str) -> Graph:
         layers.append(Layer(weights, np.zeros(len(weights))))
     sizes = [size.dim_value for size in _input(model).shape.dim]
     width = int(np.prod(sizes[1:] or sizes or [0]))
-    return Graph(
-        tuple(layers), name=name, sizes=(width, 0), model=model, places=(*places.values(),)
-    )
+    return Graph(tuple(layers), name=name, sizes=(width, 0), model=model, places=places)
+
+
+def _places(graph: onnx.GraphProto) -> tuple[_Place, ...]:
+    """In the order of their first use. An exporter may leave nodes between a matrix and its use."""
+    stored = enumerate(graph.initializer)
+    matrices = {each.name: _Place(index, True) for index, each in stored if len(each.dims) == 2}
+    places: dict[int, _Place] = {}
+    for node in _nodes(graph):
+        settings = {each.name: each for each in node.attribute}
+        if node.op_type in ("Gemm", "MatMul") and (at := matrices.get(node.input[1])):
+            flips = "transB" in settings and bool(settings["transB"].i)
+            places.setdefault(at.initializer, at._replace(transposed=at.transposed != flips))
+        elif node.op_type in _PASSING and (at := matrices.get(node.input[0])):
+            in_order = "perm" in settings and list(settings["perm"].ints) == [0, 1]
+            flips = node.op_type == "Transpose" and not in_order
+            matrices[node.output[0]] = at._replace(transposed=at.transposed != flips)
+    return tuple(places.values())
+
+
+def _nodes(whole: Message) -> list[onnx.NodeProto]:
+    """Those in branches and loops too, which may read any value of the graph around them."""
+    return [part for part in parts_of(whole) if isinstance(part, onnx.NodeProto)]
 
 
 def _inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:

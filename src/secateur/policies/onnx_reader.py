@@ -22,7 +22,7 @@ from secateur.errors import InputError, Source
 from secateur.extras import require_extra
 from secateur.files import read_bytes
 from secateur.policies.binding import Binding
-from secateur.policies.network import Layer, checked_network
+from secateur.policies.network import DEFAULT_ALPHA, Layer, checked_network
 from secateur.policies.onnx_graph import graph_of
 from secateur.policies.onnx_sizes import require_within_limit
 from secateur.policies.policy import Policy
@@ -30,16 +30,8 @@ from secateur.policies.policy import Policy
 BINDING_KEY, PROVENANCE_KEY = "secateur.binding", "secateur.provenance"
 SCORES_KEY = "secateur.scores"
 
-# Our name for each activation, and ONNX's default for its alpha.
-ACTIVATIONS = {
-    "Relu": ("relu", 0.0),
-    "LeakyRelu": ("leaky_relu", 0.01),
-    "Tanh": ("tanh", 0.0),
-    "Sigmoid": ("sigmoid", 0.0),
-    "Elu": ("elu", 1.0),
-    "Selu": ("selu", 0.0),
-    "Softplus": ("softplus", 0.0),
-    "Gelu": ("gelu", 0.0),
+ACTIVATIONS = {"LeakyRelu": "leaky_relu"} | {
+    op: op.lower() for op in ("Relu", "Tanh", "Sigmoid", "Elu", "Selu", "Softplus", "Gelu")
 }
 _RANKINGS = {"Softmax", "LogSoftmax", "ArgMax"}
 _RESHAPES = {"Identity", "Dropout", "Flatten", "Reshape", "Squeeze", "Unsqueeze"}
@@ -159,7 +151,9 @@ def _layers(steps: list[_Step], batched: bool) -> list[Layer]:
         if op in _RESHAPES or (op == "Cast" and (ranked or attributes["to"] in _FLOATS)):
             continue  # A reshape that changed the width would leave layers that do not fit.
         across_rows = attributes.get("axis", 0 if op == "ArgMax" else -1) in rows_axes
-        if op in _RANKINGS and layers and not (across_rows or attributes.get("select_last_index")):
+        again = ranked and op != "ArgMax"  # A second softmax changes the chances of the actions.
+        unusual = across_rows or again or attributes.get("select_last_index")
+        if op in _RANKINGS and layers and not unusual:
             ranked = True
         elif op in ("Gemm", "MatMul") and not ranked:
             layers.append(_dense(op, operands, attributes))
@@ -195,11 +189,12 @@ def _shifted(layer: Layer, bias: Floats) -> Layer:
 
 
 def _activated(layer: Layer, op: str, attributes: dict[str, Any]) -> Layer:
-    name, alpha = ACTIVATIONS.get(op, ("silu", 0.0))
+    name = ACTIVATIONS.get(op, "silu")
     if op == "Selu":
         if not all(np.isclose(value, _SELU_DEFAULTS[key]) for key, value in attributes.items()):
             raise _NotAPerceptronError("its Selu node has unusual constants")
         return replace(layer, activation=name)
     if attributes.get("approximate") == b"tanh":
         name = "gelu_tanh"
-    return replace(layer, activation=name, alpha=float(attributes.get("alpha", alpha)))
+    alpha = attributes.get("alpha", DEFAULT_ALPHA.get(name, 0))
+    return replace(layer, activation=name, alpha=float(alpha))

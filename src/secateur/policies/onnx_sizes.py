@@ -14,23 +14,31 @@ _WIDEST = 8  # Bytes of a number whose type is not known.
 
 def require_within_limit(model: onnx.ModelProto, path: Path) -> None:
     """The model's external data is not loaded yet."""
-    stored = sum(_stored(part, path.parent) for part in _parts(model))
+    stored = sum(_stored(part, path.parent) for part in parts_of(model))
     limits.UNPACKED_SIZE.require(stored, f"{path} unpacks to {{}}")
     # A few bytes of ConstantOfShape or Expand can ask for any amount.
-    for part in _parts(onnx.shape_inference.infer_shapes(model)):
+    for part in parts_of(onnx.shape_inference.infer_shapes(model)):
         if isinstance(part, onnx.TypeProto.Tensor):
             size = _bytes([each.dim_value or 1 for each in part.shape.dim], part.elem_type)
             limits.UNPACKED_SIZE.require(size, f"{path} computes a tensor of {{}}")
 
 
-def _parts(message: Message) -> Iterator[Message]:
+def external_files(model: onnx.ModelProto, folder: Path) -> list[Path]:
+    """Where it keeps tensors outside itself. ONNX reads none from outside the model's folder."""
+    tensors = (part for part in parts_of(model) if isinstance(part, onnx.TensorProto))
+    files = {folder / x.value for t in tensors for x in t.external_data if x.key == "location"}
+    return sorted(x for x in files if x.is_file() and x.resolve().is_relative_to(folder.resolve()))
+
+
+def parts_of(message: Message) -> Iterator[Message]:
+    """Itself and all that is nested in it, such as the nodes of branches, loops and functions."""
     yield message
     if isinstance(message, onnx.TensorProto):
         return
     for field, value in message.ListFields():
         if field.message_type:
             for each in [value] if isinstance(value, Message) else value:
-                yield from _parts(each)
+                yield from parts_of(each)
 
 
 def _stored(part: Message, folder: Path) -> int:

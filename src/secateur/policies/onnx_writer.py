@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from secateur.policies.network import Layer, Network
+from secateur.policies.network import DEFAULT_ALPHA, Layer, Network
 from secateur.policies.onnx_graph import Graph
 from secateur.policies.onnx_reader import ACTIVATIONS, BINDING_KEY, PROVENANCE_KEY, SCORES_KEY
 from secateur.policies.policy import Policy
@@ -14,7 +14,7 @@ from secateur.policies.tree import TreeNetwork
 
 _OPSET, _IR_VERSION = 20, 9  # The first that have Gelu.
 _ML, _ML_OPSET = "ai.onnx.ml", 3
-_OPS = {name: op for op, (name, _) in ACTIVATIONS.items()} | {"gelu_tanh": "Gelu"}
+_OPS = {name: op for op, name in ACTIVATIONS.items()} | {"gelu_tanh": "Gelu"}
 
 
 def encode(policy: Policy) -> bytes:
@@ -101,7 +101,7 @@ def _activation(layer: Layer, source: str, result: str) -> list[NodeProto]:
         gate = helper.make_node("Sigmoid", [source], [f"{result}.gate"])
         return [gate, helper.make_node("Mul", [source, gate.output[0]], [result])]
     attributes: dict[str, Any] = {}
-    if layer.activation in ("leaky_relu", "elu"):
+    if layer.activation in DEFAULT_ALPHA:
         attributes["alpha"] = float(layer.alpha)
     if layer.activation == "gelu_tanh":
         attributes["approximate"] = "tanh"

@@ -1,9 +1,10 @@
 """Workers of a Dask cluster. They share no files with the client, and may come and go."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
@@ -11,6 +12,7 @@ from uuid import uuid4
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
+from threadpoolctl import threadpool_limits
 
 from secateur import limits
 from secateur.errors import InputError, LimitError
@@ -30,6 +32,30 @@ class _Delivery(WorkerPlugin):  # type: ignore[misc]
         self.fault = self._version != (own := version("secateur")) and (
             f"a worker has Secateur {own}, and the client {self._version}"
         )
+
+
+class _Settings:
+    """The depth of recursion and the threads of BLAS belong to the whole process. A piece that ends
+    must not put them back while a piece in another thread still runs."""
+
+    def __init__(self) -> None:
+        self._lock, self._pieces, self._held = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._pieces:
+                self._held.enter_context(limits.deep_nesting())
+                self._held.enter_context(threadpool_limits(1, "blas"))
+            self._pieces += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._pieces -= 1
+            if not self._pieces:
+                self._held.close()
+
+
+_SETTINGS = _Settings()
 
 
 class Cluster:
@@ -86,4 +112,5 @@ def _run(name: str, function: bytes, amounts: Mapping[str, int]) -> Any:
     delivery = get_worker().plugins[name]
     if delivery.fault:
         raise InputError(delivery.fault)
-    return delivery.parcel.run(function, amounts)
+    with _SETTINGS:
+        return delivery.parcel.run(function, amounts)

@@ -34,21 +34,26 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         kind = type(thing)
         if isinstance(thing, type | FunctionType | ModuleType):
             module = thing if isinstance(thing, ModuleType) else sys.modules.get(thing.__module__)
-            if self._with_code and module and module not in self.sent and _is_users(module):
+            if self._with_code and module and module not in self.sent and is_users(module):
                 cloudpickle.register_pickle_by_value(module)
                 self.sent.add(module)
-        elif kind.__module__.startswith("secateur.") and (state := getattr(thing, "__dict__", {})):
+        elif _is_plainly_ours(kind) and (state := getattr(thing, "__dict__", {})):
             own = {k: v for k, v in state.items() if not _is_cached(kind, k)}
             if len(own) < len(state):
                 return copyreg.__newobj__, (kind,), own  # type: ignore[attr-defined]
         return super().reducer_override(thing)
 
 
+def _is_plainly_ours(kind: type) -> bool:
+    """A class with a `__getstate__` says for itself what goes along."""
+    return kind.__module__.startswith("secateur.") and "__getstate__" not in vars(kind)
+
+
 def _is_cached(kind: type, name: str) -> bool:
     return isinstance(getattr(kind, name, None), cached_property)
 
 
-def _is_users(module: ModuleType) -> bool:
+def is_users(module: ModuleType) -> bool:
     """Whether it is source code that has not been installed, so that workers will not have it."""
     file = getattr(module, "__file__", None) or ""
     installed = file.startswith(_INSTALLED) or "-packages" in file
@@ -62,6 +67,8 @@ def pack(thing: object, with_code: bool) -> bytes:
     packer = _Packer(file := io.BytesIO(), with_code)
     try:
         packer.dump(thing)
+    except InputError:
+        raise
     except (
         pickle.PicklingError,
         TypeError,

@@ -7,7 +7,7 @@ is named arrays and JSON values, and so holds no code.
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
@@ -25,13 +25,18 @@ FORMAT_VERSION = 1
 Piece: TypeAlias = dict[str, Any]
 
 _ROUNDING = 1e-4  # Of the largest number: what another machine may change in a network's scores.
+_MASKED = -1e6  # Times the highest score. A lower one stands for an action that is ruled out.
 
 
 class Store:
-    """Until it holds a piece, it takes any inputs, so that a mistyped command does not spoil it."""
+    """Inputs are written with the first piece that follows them. So a mistyped command does not
+    spoil the folder, and of two runs that begin in it together, only one kind of work gets in.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    `code` gives a digest for each module of the user's that the run has imported by then.
+    """
+
+    def __init__(self, folder: Path, code: Callable[[], Mapping[str, str]]) -> None:
+        self._folder, self._code, self._unwritten = folder, code, dict[str, Piece]()
         with self._failures():
             self._base = sqlite3.connect(folder / "pieces.sqlite")
             ((version,),) = self._base.execute("PRAGMA user_version")
@@ -41,37 +46,53 @@ class Store:
                 columns = "(key TEXT PRIMARY KEY, json TEXT NOT NULL, arrays BLOB NOT NULL)"
                 self._base.execute(f"CREATE TABLE IF NOT EXISTS {table} {columns}")
             self._base.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            with self._base:
+            with self._base:  # Earlier versions wrote inputs at once.
                 self._base.execute("DELETE FROM inputs WHERE NOT EXISTS (SELECT * FROM pieces)")
 
-    def get(self, key: str, table: str = "pieces") -> Piece | None:
-        with self._failures():
-            query = f"SELECT json, arrays FROM {table} WHERE key = ?"
-            row = self._base.execute(query, [key]).fetchone()
-            return row and json.loads(row[0]) | load(row[1])  # type: ignore[no-any-return]
+    def get(self, keys: Sequence[str]) -> list[Piece | None]:
+        for module, code in self._code().items():
+            self.require_same(f"module {module}", {f"the code of {module}": code})
+        return [self._read("pieces", key) for key in keys]
 
-    def put(self, key: str, piece: Piece, table: str = "pieces") -> None:
-        arrays = {k: np.ascontiguousarray(v) for k, v in piece.items() if isinstance(v, np.ndarray)}
-        rest = json.dumps(
-            {k: v for k, v in piece.items() if k not in arrays}, default=np.generic.item
-        )
+    def put(self, key: str, piece: Piece) -> None:
         with self._failures(), self._base:
-            self._base.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", [key, rest, save(arrays)])
+            for topic, facts in self._unwritten.items():
+                self._write("inputs", topic, facts)
+                self._compare(self._read("inputs", topic) or {}, facts)
+            self._write("pieces", key, piece)
+        self._unwritten.clear()
 
     def require_same(self, topic: str, facts: Piece) -> None:
         """Facts are named as the user knows them. Arrays need agree only up to rounding."""
-        if (stored := self.get(topic, "inputs")) is None:
-            return self.put(topic, facts, "inputs")
+        if (stored := self._read("inputs", topic)) is None:
+            stored = self._unwritten.setdefault(topic, facts)
+        self._compare(stored, facts)
+
+    def close(self) -> None:
+        self._base.close()
+
+    def _compare(self, stored: Piece, facts: Piece) -> None:
         for name in dict.fromkeys([*facts, *stored]):
             if not _alike(stored.get(name), facts.get(name)):
                 raise InputError(
                     f"{self._folder} holds work that was made from other inputs: {name} differs. "
                     "Give the same to continue it, or another --resume to start afresh."
                 )
-        return None
 
-    def close(self) -> None:
-        self._base.close()
+    def _read(self, table: str, key: str) -> Piece | None:
+        with self._failures():
+            query = f"SELECT json, arrays FROM {table} WHERE key = ?"
+            row = self._base.execute(query, [key]).fetchone()
+            return row and json.loads(row[0]) | load(row[1])  # type: ignore[no-any-return]
+
+    def _write(self, table: str, key: str, piece: Piece) -> None:
+        """What is there already stays."""
+        arrays = {k: np.ascontiguousarray(v) for k, v in piece.items() if isinstance(v, np.ndarray)}
+        rest = json.dumps(
+            {k: v for k, v in piece.items() if k not in arrays}, default=np.generic.item
+        )
+        query = f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?)"
+        self._base.execute(query, [key, rest, save(arrays)])
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -116,5 +137,7 @@ def _plain(thing: Any) -> object:
 def _alike(old: Any, new: Any) -> bool:
     if not (isinstance(old, np.ndarray) and isinstance(new, np.ndarray)):
         return bool(np.array_equal(old, new))
-    margin = _ROUNDING * np.abs(old[np.isfinite(old)]).max(initial=0)
-    return old.shape == new.shape and np.allclose(old, new, 0, margin, equal_nan=True)
+    finite = old[np.isfinite(old)]
+    masked = finite / max(abs(finite.max(initial=-np.inf)), 1) < _MASKED
+    margin = _ROUNDING * np.abs(finite[~masked]).max(initial=0)
+    return old.shape == new.shape and np.allclose(old, new, _ROUNDING, margin, equal_nan=True)

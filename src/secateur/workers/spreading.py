@@ -90,7 +90,7 @@ def map(
     if store:
         prefix = pieces.digest(name)
         keys = [f"{prefix} {item}" for item in items]
-        found = {k: piece for k, key in enumerate(keys) if (piece := store.get(key)) is not None}
+        found = {k: piece for k, piece in enumerate(store.get(keys)) if piece is not None}
     missing, sizes = [k for k in range(len(items)) if k not in found], [size(x) for x in items]
     with (
         progress(task, unit, sum(sizes), sum(sizes[k] for k in found)) as bar,

@@ -13,7 +13,12 @@ from torch.func import functional_call
 from secateur.arrays import Array, Floats
 from secateur.errors import UnsupportedError, users_code
 from secateur.policies.black_box import BlackBox
-from secateur.policies.checkpoints.tensors import array_of, linear_layers, with_masks_applied
+from secateur.policies.checkpoints.tensors import (
+    array_of,
+    is_altered,
+    linear_layers,
+    with_masks_applied,
+)
 from secateur.policies.network import Layer, checked_network
 from secateur.policies.policy import RECURRENT, Policy
 
@@ -93,7 +98,7 @@ def _perceptron(module: nn.Module) -> list[Layer] | None:
     parts = list(_in_order(module))
     if parts and type(parts[-1]) in (nn.Softmax, nn.LogSoftmax) and parts[-1].dim in (-1, 1, None):
         parts.pop()
-    if any(part._forward_hooks for part in module.modules()):
+    if any(map(is_altered, module.modules())):
         return None
     for part in parts:
         tensors = with_masks_applied(part.state_dict())

@@ -13,8 +13,13 @@ from secateur import limits
 from secateur.errors import InputError, UnsupportedError
 from secateur.files import read_bytes
 from secateur.policies.checkpoints import zips
-from secateur.policies.checkpoints.tensors import linear_layers, load_tensors, with_masks_applied
-from secateur.policies.network import Head, Network, checked_network
+from secateur.policies.checkpoints.tensors import (
+    is_altered,
+    linear_layers,
+    load_tensors,
+    with_masks_applied,
+)
+from secateur.policies.network import DEFAULT_ALPHA, Head, Network, checked_network
 from secateur.policies.policy import RECURRENT
 
 
@@ -36,11 +41,9 @@ _FAMILIES = {
         "quantile_net.", r"quantile_net\.quantile_net\.\d+", "ReLU", "values"
     ),
 }
-# With torch's default parameters, as Stable-Baselines3 passes none.
-_ACTIVATIONS = {"LeakyReLU": ("leaky_relu", 0.01), "ELU": ("elu", 1.0)}
-_ACTIVATIONS |= {
-    name: (name.lower(), 0.0)
-    for name in ("ReLU", "Tanh", "Sigmoid", "SELU", "Softplus", "SiLU", "GELU", "Identity")
+_ACTIVATIONS = {"LeakyReLU": "leaky_relu"} | {
+    name: name.lower()
+    for name in ("ReLU", "Tanh", "Sigmoid", "ELU", "SELU", "Softplus", "SiLU", "GELU", "Identity")
 }
 _DAMAGE = (*zips.DAMAGE, KeyError, TypeError)
 
@@ -72,18 +75,28 @@ class Archive:
         pattern = rf"({self.family.layers})\.weight(_orig)?"
         return [found[1] for name in self.stored if (found := re.fullmatch(pattern, name))]
 
+    def activation(self) -> str:
+        """The name of its class in torch."""
+        stated = self.settings.get("activation_fn", f"<class 'torch.nn.{self.family.activation}'>")
+        found = re.fullmatch(r"<class 'torch\.nn\.(?:\w+\.)*(\w+)'>", stated)
+        if not (found and found[1] in _ACTIVATIONS):
+            raise UnsupportedError(f"{self.name} has the activation {stated}. Export it to ONNX.")
+        return found[1]
+
     def network(self) -> Network:
         """The layers after the features extractor."""
         space = self.data["action_space"]
         if not space[":type:"].endswith(".Discrete'>"):
             kind = re.findall(r"\w+", space[":type:"])[-1]
             raise UnsupportedError(f"{self.name} has {kind} actions, and must have Discrete ones")
-        stated = self.settings.get("activation_fn", f"<class 'torch.nn.{self.family.activation}'>")
-        found = re.fullmatch(r"<class 'torch\.nn\.(?:\w+\.)*(\w+)'>", stated)
-        if not (found and found[1] in _ACTIVATIONS):
-            raise UnsupportedError(f"{self.name} has the activation {stated}. Export it to ONNX.")
-        tensors = with_masks_applied(self.stored)
-        layers = linear_layers(tensors, self.layer_names(), _ACTIVATIONS[found[1]])
+        if str(start := space.get("start", 0)) != "0":
+            raise UnsupportedError(
+                f"{self.name} has actions that start at {start}, and Stable-Baselines3 plays them "
+                "from 0 all the same. Train it with a wrapper that shifts them."
+            )
+        # Stable-Baselines3 passes no parameters to an activation.
+        activation = (name := _ACTIVATIONS[self.activation()]), DEFAULT_ALPHA.get(name, 0.0)
+        layers = linear_layers(with_masks_applied(self.stored), self.layer_names(), activation)
         head = Head(len(layers[-1].bias) // int(space["n"])) if "qrdqn" in self.module else None
         return checked_network(layers, self.name, head)
 
@@ -125,6 +138,19 @@ def open_archive(content: bytes, name: str) -> Archive:
 
 
 def archive_of(model: Any) -> Archive:
-    """A live model is read as its zip would be."""
+    """A live model is read as its zip would be, which says how its policy was first built."""
     model.save(stream := BytesIO())
-    return open_archive(stream.getvalue(), type(model).__name__)
+    archive = open_archive(stream.getvalue(), type(model).__name__)
+    parts = dict(model.policy.named_modules())
+    del parts[""]  # `predict` does not call the policy itself, and loggers hook into that.
+    kinds = {type(parts[k]).__name__ for k in parts if re.fullmatch(archive.family.layers, k)}
+    if (
+        type(model.policy) is not model.policy_class
+        or not kinds <= {"Linear", archive.activation()}
+        or any(map(is_altered, parts.values()))
+    ):
+        raise UnsupportedError(
+            f"the policy of this {archive.name} has hooks, or parts that were replaced after it "
+            "was made. Give a torch module from observations to its scores."
+        )
+    return archive

@@ -18,11 +18,10 @@ from secateur.policies.checkpoints.tensors import (
     load_tensors,
     with_masks_applied,
 )
-from secateur.policies.network import ACTIVATIONS, Head, checked_network
+from secateur.policies.network import ACTIVATIONS, DEFAULT_ALPHA, Head, checked_network
 from secateur.policies.policy import RECURRENT, Policy
 
 _NOT_THE_POLICY = re.compile(r"critic|value|target|optimi[sz]er|(^|[._])(vf?|opt)([._]|$)")
-_USUAL_ALPHA = {"leaky_relu": 0.01, "elu": 1.0}
 
 
 def read(path: Path, activation: str | None, prefixes: list[str]) -> Policy:
@@ -95,6 +94,6 @@ def _activation(stated: str | None, layers: int, path: Path) -> tuple[str, float
         (stated or "identity").lower().replace("leakyrelu", "leaky_relu").partition(":")
     )
     require_one_of("activation", name, ACTIVATIONS)
-    if alpha and not (name in _USUAL_ALPHA and re.fullmatch(r"\d*\.?\d+(e-?\d+)?", alpha)):
+    if alpha and not (name in DEFAULT_ALPHA and re.fullmatch(r"\d*\.?\d+(e-?\d+)?", alpha)):
         raise InputError(f"only leaky_relu and elu take a number, as in leaky_relu:0.2: {stated}")
-    return name, float(alpha or _USUAL_ALPHA.get(name, 0))
+    return name, float(alpha or DEFAULT_ALPHA.get(name, 0))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.prune import BasePruningMethod
 
 from secateur import limits
 from secateur.arrays import Floats
@@ -66,6 +67,13 @@ def with_masks_applied(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.T
         elif name.endswith("_orig"):
             plain[stem] = tensor * tensors[f"{stem}_mask"]
     return plain
+
+
+def is_altered(module: torch.nn.Module) -> bool:
+    """Whether a call to it may do more than its class and its state dict say."""
+    before = module._forward_pre_hooks.values()
+    only_masks = all(isinstance(hook, BasePruningMethod) for hook in before)
+    return bool(module._forward_hooks) or "forward" in vars(module) or not only_masks
 
 
 def linear_layers(

@@ -1,5 +1,6 @@
 """A whole run on an Atari game: progress, checkpoints, and its result."""
 
+import multiprocessing
 import signal
 import threading
 import time
@@ -35,7 +36,9 @@ class Run:
 
     def start(self) -> tuple[Learner, Arcade]:
         # Where the learner is on the CPU, it needs the cores more than the emulators do.
-        arcade = Arcade(self.game, self.settings.environments, forked=self.device != "cpu")
+        # A daemon, as a Dask worker is by default, may not start processes.
+        forked = self.device != "cpu" and not multiprocessing.current_process().daemon
+        arcade = Arcade(self.game, self.settings.environments, forked)
         setting = (self.steps, self.game.seed, self.precision, self.device)
         return Learner(self.settings, arcade, *setting), arcade
 
