@@ -4,7 +4,10 @@ Storm gets a matrix, sets of states, a reward vector and a formula over those; n
 text. A matrix of fractions is solved exactly.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
@@ -29,10 +32,24 @@ _QUICK_ENTRIES, _QUICK_FORMULA = 1000, 100  # Below these, forking costs more th
 Answer = TypeVar("Answer")
 Labels = Mapping[str, Bools]
 
+_TURN = threading.RLock()
+# A fork must not copy what another thread has half done.
+os.register_at_fork(
+    before=_TURN.acquire, after_in_parent=_TURN.release, after_in_child=_TURN.release
+)
+
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    """Storm lets go of Python's lock, yet has global tables: two threads in LTL hang or crash."""
+    with _TURN:
+        yield
+
 
 class Storm:
     """One matrix in Storm's hands."""
 
+    @_in_turn()
     def __init__(self, matrix: Matrix) -> None:
         # Storm logs to standard output, where it would corrupt JSON. Its errors are raised too.
         sp.developer.set_log_level(sp.developer.LogLevel.OFF)
@@ -93,6 +110,7 @@ class Storm:
         truths[self._stoppably(formula, satisfying)] = True
         return truths
 
+    @_in_turn()
     def export(
         self,
         path: Path,
@@ -117,6 +135,7 @@ class Storm:
         except (RuntimeError, sp.exceptions.StormError) as error:
             raise OSError(str(error)) from None
 
+    @_in_turn()
     def _check(self, formula: str, parts: Any, precision: float, may_stop: bool) -> Any:
         environment = sp.environments.exact() if self._matrix.exact else sp.environments.sound()
         solvers = (environment.solver().min_max(), environment.solver().native())
@@ -136,6 +155,7 @@ class Storm:
         kind = sp.models.SparseMdp if self._matrix.has_choices else sp.models.SparseDtmc
         return kind[self._number](parts)
 
+    @_in_turn()
     def _parts(
         self, labels: Labels, rewards: Mapping[str, tuple[Array | None, Array | None]]
     ) -> Any:
