@@ -334,3 +334,25 @@ def test_no_pickle_runs(tmp_path, chances):
         with pytest.raises(InputError, match="mkdir"):
             chances(tmp_path / name, normalize=normalize)
     assert not (tmp_path / "sprung").exists()
+
+
+def test_a_hook_before_a_sequential_counts(chances):
+    net = shaken(nn.Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 3)))
+    net.register_forward_pre_hook(lambda _, inputs: inputs[0] - 3)
+    assert np.array_equal(chances(net).argmax(1), net(torch.tensor(POINTS).float()).argmax(1))
+
+
+def test_a_live_model_that_its_zip_would_misdescribe_is_refused():
+    model = agent(DQN, Idle(BOX))
+    model.policy.register_forward_hook(lambda *_: None)
+    secateur.load_policy(model)
+    model.q_net.q_net[1] = nn.Tanh()
+    with pytest.raises(UnsupportedError, match="parts that were replaced"):
+        secateur.load_policy(model)
+
+
+def test_actions_that_the_library_does_not_shift_are_refused():
+    model = agent(PPO, Idle(BOX, spaces.Discrete(3, start=5)))
+    assert model.predict(np.float32(POINTS))[0].max() < 5
+    with pytest.raises(UnsupportedError, match="start at 5"):
+        secateur.load_policy(model)

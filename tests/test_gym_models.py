@@ -8,6 +8,7 @@ import pytest
 import torch
 from gymnasium.wrappers import TransformReward
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.utils import get_action_masks
 from sb3_contrib.common.wrappers import ActionMasker
 from scipy import stats
 from stable_baselines3 import A2C, DQN, PPO
@@ -243,3 +244,24 @@ def test_a_policy_for_another_map_is_refused():
     policy = secateur.train("gym:FrozenLake8x8-v1", "ppo", steps=64, hidden=[4]).policy
     with pytest.raises(InputError, match="trained on 64 observations"):
         secateur.check("gym:FrozenLake-v1", policy, GOAL)
+
+
+def test_the_mask_is_the_one_that_maskable_ppo_asks_for():
+    def south_or_pickup(env, mask=np.zeros(6, bool)):  # noqa: B008 (it fills one array)
+        mask[:] = np.arange(6) == 4 * (env.unwrapped.s % 2)
+        return mask
+
+    taxi = ActionMasker(gymnasium.make("Taxi-v4", max_episode_steps=1), south_or_pickup)
+    policy = MaskablePPO("MlpPolicy", taxi, seed=0)
+
+    def earned(seed):
+        observation, _ = taxi.reset(seed=seed)
+        action, _ = policy.predict(observation, action_masks=get_action_masks(taxi))
+        return taxi.step(int(action))[1]
+
+    played = secateur.check(taxi, policy, measure="return", episodes=40).results[0]
+    assert played.estimate == np.mean([earned(seed) for seed in range(40)])
+    expected = taxi.unwrapped.initial_state_distrib @ [
+        row[4 * (state % 2)][0][2] for state, row in taxi.unwrapped.P.items()
+    ]
+    assert secateur.check(taxi, policy, "R=? [C]").results[0].value == pytest.approx(expected)

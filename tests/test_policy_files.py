@@ -15,6 +15,7 @@ from torch import nn
 
 import secateur
 from secateur import InputError, Policy, UnsupportedError, load_policy, save_policy
+from secateur.api.origins import file_digests
 from secateur.policies.black_box import BlackBox
 from secateur.policies.network import ACTIVATIONS
 
@@ -172,3 +173,38 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         secateur.save_policy(grid_policy(), file)
     assert (list(tmp_path.iterdir()), file.read_bytes()) == ([file], before)
+
+
+def test_a_second_softmax_changes_the_chances(tmp_path):
+    steps = [("MatMul", "xw", "h"), ("Softmax", "h", "p"), ("LogSoftmax", "p", "y")]
+    file = save_graph(tmp_path / "n.onnx", [helper.make_node(*s) for s in steps], w=np.tri(4))
+    chances = torch.softmax(torch.from_numpy(scores(file, 4)), 1).numpy()
+    assert chances == pytest.approx(np.exp(runtimes_scores(file)), abs=1e-5)
+
+
+def test_weights_and_inputs_are_found_behind_other_nodes_and_in_branches(tmp_path):
+    def graph(name, first, keep):
+        node = helper.make_node
+        inside = [node("Mul", "xk", "u"), node("MatMul", "ui", "h"), node("Sin", "h", "s")]
+        end = [helper.make_tensor_value_info("s", onnx.TensorProto.FLOAT, None)]
+        branch = helper.make_graph(inside, "branch", [], end)
+        nodes = [node("Transpose", "w", "t"), node("Identity", "t", "i")]
+        nodes.append(node("Constant", [], "c", value=numpy_helper.from_array(np.array(True))))
+        nodes.append(node("If", "c", "y", then_branch=branch, else_branch=branch))
+        return save_graph(tmp_path / name, nodes, w=first, k=keep)
+
+    weights = np.float32(np.tri(3, 4))
+    network = load_policy(graph("n.onnx", weights, np.ones(4))).network.fitted(4, 3)
+    assert [layer.weights.tolist() for layer in network.layers] == [weights.tolist()]
+    network = network.with_weights({0: weights[::-1]}).without_inputs({1: 0})
+    save_policy(Policy(network), tmp_path / "cut.onnx")
+    expected = runtimes_scores(graph("expected.onnx", weights[::-1], [1, 0, 1, 1]))
+    assert runtimes_scores(tmp_path / "cut.onnx") == pytest.approx(expected)
+
+
+def test_weights_in_a_folder_below_count_as_an_input(tmp_path):
+    file = save_graph(tmp_path / "n.onnx", [helper.make_node("MatMul", "xw", "y")], w=np.tri(4))
+    (tmp_path / "below").mkdir()
+    outside = {"save_as_external_data": True, "location": "below/w", "size_threshold": 0}
+    onnx.save(onnx.load(file), file, **outside)
+    assert list(file_digests({"policy": file})) == [str(file), str(tmp_path / "below/w")]

@@ -2,9 +2,13 @@
 
 import json
 import os
+import pickle
 import resource
 import signal
+import subprocess
+import sys
 import time
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +18,10 @@ from programs import have_ended, kept_pieces, started, wait_until
 from samples import GRID, grid_policy
 
 import secateur
-from secateur import InputError, machine
+from secateur import InputError, LimitError, limits, machine, memory
 from secateur.pruning.sweep import Sweep
 from secateur.surrogate import rollouts
+from secateur.workers.pieces import Store
 
 GOAL = 'P=? [ F "goal" ]'
 SWEEP = ("prune", "zoo:avoidance", "--policy", "zoo:avoidance", "--amounts", "0:1:0.025")
@@ -160,6 +165,47 @@ def test_a_live_function_is_known_by_its_scores(tmp_path):
         estimate(1.1)
 
 
+def test_masked_scores_do_not_hide_a_change_in_the_others(write, tmp_path):
+    def sweep(gain):
+        def policy(seen):
+            return np.where([1, 1, 0], gain * seen[:, :1] + [1, 0, 0], -np.inf)
+
+        model = "mdp module m x : [0..1]; [a] true -> (x'=1); [b] x=0 -> true; [c] x=0 -> true;"
+        flags = {"features": "x", "actions": "a,b,c", "resume": tmp_path}
+        secateur.prune(write(model + "endmodule"), policy, "P=? [ F x=1 ]", "feature", **flags)
+
+    sweep(1)
+    with pytest.raises(InputError, match="the policy's scores differs"):
+        sweep(2)
+
+
+def test_a_factory_is_known_by_its_code_and_by_what_it_imports(tmp_path, monkeypatch):
+    def estimate(rarely):
+        (tmp_path / "rare.py").write_text(f"def act(seen): return seen[:, :2] + {rarely}")
+        for name in ("rare", "rare_factory"):
+            sys.modules.pop(name, None)
+        secateur.check("CartPole-v1", "rare_factory:make", episodes=2, resume=tmp_path)
+
+    (tmp_path / "rare_factory.py").write_text("import rare\ndef make(): return rare.act")
+    monkeypatch.syspath_prepend(tmp_path)
+    estimate("0")
+    estimate("0")
+    with pytest.raises(InputError, match="the code of rare differs"):
+        estimate("(seen[:, 2:] > 99)")
+
+
+def test_two_runs_that_begin_together_do_not_mix_their_pieces(tmp_path):
+    with ExitStack() as stack:
+        stores = [stack.enter_context(closing(Store(tmp_path, dict))) for _ in range(3)]
+        for store, seed in zip(stores, (0, 0, 1), strict=True):
+            store.require_same("options", {"--seed": seed})
+        stores[0].put("a", {"seed": 0})
+        stores[1].put("b", {"seed": 0})
+        with pytest.raises(InputError, match="--seed differs"):
+            stores[2].put("c", {"seed": 1})
+        assert stores[0].get("abc") == [{"seed": 0}, {"seed": 0}, None]
+
+
 def test_a_full_disk_damages_no_file(write, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (24_000, 24_000))
@@ -206,6 +252,18 @@ def test_an_endless_model_stops_at_a_limit(write, flags, addresses, words):
     with started("check", write(ENDLESS), "--property", "true", *flags, preexec_fn=cap) as process:
         _, errors = process.communicate(timeout=60)
     assert (process.returncode, words in errors) == (3, True), errors
+
+
+def test_the_error_about_memory_can_be_carried_to_another_watch():
+    with limits.limited({"memory": 1000}), memory.watched(), pytest.raises(LimitError) as caught:
+        time.sleep(0.2)
+    with pytest.raises(LimitError, match=r"reached .* is 1,000 bytes"), memory.watched():
+        raise pickle.loads(pickle.dumps(caught.value))
+
+
+def test_a_profiler_runs_after_the_watch_on_memory():
+    code = "import cProfile, secateur.memory as m\nwith m.watched(): pass\ncProfile.run('m')"
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=20, capture_output=True)
 
 
 def test_the_memory_is_that_of_the_container(tmp_path, monkeypatch):

@@ -6,11 +6,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from subprocess import DEVNULL
 
 import gymnasium
 import numpy as np
+import psutil
 import pytest
+import stormpy
 from players import Chaser
 from programs import kept_pieces, started, wait_until
 from samples import GRID, grid_policy
@@ -25,6 +28,32 @@ POLE = {"features": "cart_position,cart_velocity,pole_angle,pole_velocity", "act
 
 def balance(observations):
     return np.outer(observations[:, 2] + observations[:, 3] / 9, [-1, 1])
+
+
+class Lottery(gymnasium.Env):
+    """One step, which pays a random share of the prize. With `own`, it ignores its seed."""
+
+    observation_space, action_space = gymnasium.spaces.Box(0, 1, (1,)), gymnasium.spaces.Discrete(1)
+
+    def __init__(self, own=False):
+        self.prize, self._own = 1, own and np.random.default_rng(0)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        won = self.prize * (self._own or self.np_random).random()
+        return np.zeros(1, np.float32), won, True, False, {}
+
+
+class Rebuilt(Lottery, gymnasium.utils.EzPickle):
+    def __init__(self):
+        Lottery.__init__(self)
+        gymnasium.utils.EzPickle.__init__(self)
+
+
+gymnasium.register("Lottery-v0", f"{__name__}:Lottery")
 
 
 def table_of(result):
@@ -65,6 +94,9 @@ WORK = {
         max_steps=20,
         **POLE,
         **how,
+    ).to_dict(),
+    "own environment": lambda _, **how: secateur.check(
+        "Lottery-v0", np.cos, measure="return", **how
     ).to_dict(),
     "game": lambda _, **how: table_of(
         secateur.explain("ALE/Pong-v5", "zoo:pong", recipe="paper", episodes=9, max_steps=60, **how)
@@ -147,6 +179,46 @@ def test_each_worker_unpacks_what_is_shared_once(cluster):
         ]
     assert (len(set(found)), shared) == (24, [])
     assert {pid for pid, _ in found} == {worker.pid for worker in cluster[1]}
+
+
+def test_an_environment_whose_copies_would_mislead_is_not_copied(cluster, tmp_path):
+    own = {"const": "own=true", "measure": "return>=0.5"}
+    assert secateur.check("Lottery-v0", np.cos, episodes=50, **own).results[0].estimate % 1
+    for how in ({"cluster": cluster[0]}, {"resume": tmp_path}):
+        with pytest.raises(InputError, match="other episodes when it is given the same seeds"):
+            secateur.check("Lottery-v0", np.cos, **own, **how)
+    (changed := Rebuilt()).prize = 100
+    with pytest.raises(InputError, match="plays otherwise than the original"):
+        secateur.check(changed, np.cos, measure="return", cluster=cluster[0])
+
+
+def test_a_scheduler_that_does_not_answer_is_left(cluster, monkeypatch):
+    monkeypatch.setattr("secateur.workers.cluster._CLOSING_SECONDS", 0.1)
+    (scheduler,) = [x for x in psutil.Process().children() if "scheduler" in x.cmdline()]
+    try:
+        with spreading.spread(None, cluster[0]):
+            list(spreading.completed(lambda *_: 0, None, [0]))
+            scheduler.suspend()
+    finally:
+        scheduler.resume()
+
+
+def test_the_threads_of_one_worker_take_turns_in_storm(write, monkeypatch):
+    inside, crowds, solve = [], [], stormpy.model_checking
+
+    def counted(*given, **options):
+        inside.append(1)
+        time.sleep(0.02)
+        crowds.append(len(inside))
+        answer = solve(*given, **options) if max(crowds) == 1 else None
+        inside.pop()
+        return answer
+
+    monkeypatch.setattr(stormpy, "model_checking", counted)
+    question = partial(secateur.check, write(GRID), grid_policy(), engine="storm")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(question, ['P=? [ G F "goal" ]'] * 4))
+    assert set(crowds) == {1}
 
 
 def test_a_sweep_survives_the_death_of_a_worker(cluster, tmp_path):

@@ -1,5 +1,7 @@
 """Workers of a Dask cluster. They share no files with the client, and may come and go."""
 
+import asyncio
+import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +20,9 @@ from secateur import limits
 from secateur.errors import InputError, LimitError
 from secateur.workers.parcels import Parcel, pack
 
-_CONNECTING_SECONDS = 10
+_CONNECTING_SECONDS, _CLOSING_SECONDS = 10, 3
+_LOST = (CancelledError, ConnectionError, TimeoutError, CommClosedError, ClosedClientError)
+_LOGS = tuple(map(logging.getLogger, ("distributed.client", "tornado.application")))
 
 
 class _Delivery(WorkerPlugin):  # type: ignore[misc]
@@ -70,6 +74,8 @@ class Cluster:
                 f"cannot reach a Dask scheduler at --cluster {address}: {error}"
             ) from None
         self._executor = self._client.get_executor(pure=False)
+        for log in _LOGS:
+            log.addFilter(self._is_news)
 
     def count(self) -> int:
         with self.failures():
@@ -98,14 +104,27 @@ class Cluster:
                 "one piece has killed several workers, as happens when memory runs out. Raise "
                 "their --memory-limit."
             ) from None
-        except (CancelledError, ConnectionError, TimeoutError, CommClosedError, ClosedClientError):
+        except _LOST:
             raise InputError(f"the scheduler at {self._address} is gone") from None
 
     def close(self) -> None:
+        """Dask would wait without end for a scheduler or a worker that does not answer."""
+        (closing := threading.Thread(target=self._leave, daemon=True)).start()
+        closing.join(_CLOSING_SECONDS)
+
+    def _leave(self) -> None:
         with suppress(Exception):  # A scheduler that is gone holds nothing.
             for _, name in self._sent.values() if self._client.status == "running" else ():
                 self._client.unregister_worker_plugin(name)
-        self._client.close()
+        with suppress(Exception):
+            self._client.close()
+        for log in _LOGS:
+            log.removeFilter(self._is_news)
+
+    def _is_news(self, record: logging.LogRecord) -> bool:
+        """Dask logs a traceback for each call that a closed connection cuts off."""
+        error = record.exc_info and record.exc_info[1]
+        return not isinstance(error, (*_LOST, asyncio.CancelledError))
 
 
 def _run(name: str, function: bytes, amounts: Mapping[str, int]) -> Any:
