@@ -280,3 +280,9 @@ def test_an_encoded_observation_is_not_taken_for_its_variable(write, tmp_path):
     )
     assert secateur.check(model, tree, 'P=? [F "goal"]').results[0].value == pytest.approx(0.9)
     assert secateur.explain(env, tree, episodes=12).score.agent == result.score.tree
+
+
+def test_one_cut_is_saved_beside_a_folder_of_pieces(tmp_path):
+    given = {"measure": "return", "episodes": 2, "amounts": [1.0], "resume": tmp_path}
+    secateur.prune(CART, LEANING, out=tmp_path / "cut.safetensors", **given)
+    assert not secateur.load_policy(tmp_path / "cut.safetensors").network.layers[0].weights.any()

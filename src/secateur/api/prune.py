@@ -28,6 +28,7 @@ from secateur.pruning.plan import FILLS, Amounts, Method, Plan, read_amounts
 from secateur.pruning.results import PruneResult
 from secateur.pruning.sweep import Sweep, ranked
 from secateur.report.spreadsheet import write_csv
+from secateur.workers import pieces
 
 if TYPE_CHECKING:
     from secateur.checking.simulation import Simulation
@@ -122,7 +123,9 @@ def prune(
     sweep = Sweep(judge, plan)
     if out:  # A user's function is asked once, so that the network saved is the one checked.
         pruned = sweep.jobs[0].network()
-        result = ranked(sweep.check(bound.network), [sweep.point(jobs[0].cut, pruned)])
+        before = sweep.check(bound.network)
+        with pieces.kept_in(None):  # The folder would refuse this network as another policy.
+            result = ranked(before, [sweep.point(jobs[0].cut, pruned)])
     else:
         result = sweep.run()
     result = replace(result, fill=fill)

@@ -154,7 +154,7 @@ class Search:
         idle, ahead = 0, list[_Descended]()
         while idle < patience and not (self.best and self.best.size <= 1):
             before = self.best.size if self.best else math.inf
-            if spreading.count() == 1:
+            if not ahead and spreading.count() == 1:  # A cluster can shrink meanwhile.
                 descent(self, self.random(self._descents))
             else:
                 ahead = ahead or self._descend_ahead(descent)
