@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any, TypeAlias, TypeGuard
 
 from secateur import zoo
-from secateur.errors import InputError, users_code
+from secateur.errors import InputError, suggest, users_code
 
 Arguments: TypeAlias = str | Sequence[str] | Mapping[str, Any] | None
 
@@ -19,15 +19,31 @@ def is_factory(policy: object) -> TypeGuard[str]:
 
 def resolved(policy: object, arguments: Arguments) -> object:
     """What a factory makes, or the file of a zoo entry. Any other policy stays as it is."""
+    if isinstance(policy, str) and (file := re.fullmatch(r"(?:.*/)?(\w+)\.py(:[\w.]+)?", policy)):
+        raise InputError(
+            f"{policy} names a file. Name the module and its factory, as "
+            f"{file[1]}{file[2] or ':factory'}, from its folder or with that on PYTHONPATH."
+        )
     if not is_factory(policy):
         entry = zoo.find(policy)
         if arguments:
             raise InputError("--policy-arg is for a policy of the form package.module:factory")
         return entry.file(".safetensors") if entry else policy
-    if "" not in sys.path:  # As with python -m, the current folder is searched too.
-        sys.path.append("")
+    search_current_folder()
+    name, _, path = policy.partition(":")
+    with users_code(policy, "A module must be installed, on PYTHONPATH or in the current folder."):
+        module = resolve_name(f"{name}:")
+    if not hasattr(module, first := path.partition(".")[0]):
+        own = [key for key, part in vars(module).items() if callable(part) and key[0] != "_"]
+        raise InputError(f"the module {name} has no {first}. {suggest(first, own)}")
     with users_code(policy, "Keywords for a factory are given as --policy-arg name=value."):
         return resolve_name(policy)(**_keywords(arguments))
+
+
+def search_current_folder() -> None:
+    """For the user's modules, as `python -m` does."""
+    if "" not in sys.path:
+        sys.path.append("")
 
 
 def _keywords(arguments: Arguments) -> Mapping[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 
+from secateur.api.factories import search_current_folder
 from secateur.api.options import require_whole
 from secateur.environments.gym_model import gym_program
 from secateur.environments.transition_table import read_table
@@ -18,9 +19,16 @@ def open_env(model: object, keywords: Mapping[str, Any]) -> tuple[gymnasium.Env[
     """The environment, and its name."""
     if isinstance(model, str):
         name = model
-        with users_code(f"making {name}"), warnings.catch_warnings(action="ignore"):
+        if ":" in name.removeprefix("gym:"):
+            search_current_folder()
+        with users_code(f"making {name}", _advice(name)), warnings.catch_warnings(action="ignore"):
             values = {key: _value(value) for key, value in keywords.items()}
             model = gymnasium.make(name.removeprefix("gym:"), **values)
+    elif hasattr(model, "num_envs"):
+        raise InputError(
+            f"a {type(model).__name__} is a vector of environments. Give one Gymnasium "
+            "environment, such as its .envs[0]."
+        )
     elif not isinstance(model, gymnasium.Env):
         raise InputError(
             "a model is a PRISM file, zoo:NAME, gym:ID or one Gymnasium environment, not a "
@@ -31,6 +39,15 @@ def open_env(model: object, keywords: Mapping[str, Any]) -> tuple[gymnasium.Env[
     else:
         name = f"gym:{model.spec.id}" if model.spec else type(model.unwrapped).__name__
     return model, name
+
+
+def _advice(name: str) -> str:
+    stem = name.removeprefix("gym:").partition("-v")[0]
+    if any(spec.name == stem and not spec.namespace for spec in gymnasium.registry.values()):
+        return ""
+    return (
+        "An Atari game is named as ALE/Pong-v5, and an id that your module registers as module:ID."
+    )
 
 
 def another_env(spec: Any) -> gymnasium.Env[Any, Any]:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from secateur import zoo
 from secateur.api.factories import Arguments, resolved
+from secateur.api.options import wants_estimates
 from secateur.checking.control import Acting
 from secateur.errors import InputError, Source
 from secateur.files import PathLike, read_source
@@ -74,6 +75,11 @@ def open_model(
         return Model(program, read_source(entry.file(".props")), source)
     if Path(model).suffix.lower() in READABLE:
         raise InputError(f"{model} is a policy. Give the PRISM model first, and this by --policy.")
+    if wants_estimates(model, None):
+        raise InputError(
+            f"{model} is no file. An environment with a transition table is named gym:{model}. "
+            "Any other can only be simulated, by check, prune and explain."
+        )
     source = read_source(model)
     return Model(read_program(source, given, labels), None, source)
 
@@ -86,6 +92,8 @@ def label_texts(label: Labels) -> Sequence[str]:
 
 def open_policy(policy: object, policy_arg: Arguments = None, **options: Any) -> Policy:
     """The options are those of `load_policy`."""
+    if hasattr(getattr(policy, "__self__", None), "policy_class"):
+        raise InputError("give the Stable-Baselines3 model itself, not one of its methods")
     opened = load_policy(resolved(policy, policy_arg), **options)
     return replace(opened, name=policy) if isinstance(policy, str) else opened
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from secateur.errors import InputError
 
+_EXACTLY = " Give --measure or, if it has a transition table, name it gym:ID to check it exactly."
+
 
 def require_whole(least: int, most: int = 2**62, **options: object) -> None:
     for name, value in options.items():
@@ -73,5 +75,5 @@ def only_given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def refuse_options(options: Mapping[str, object], taken: Collection[str], what: str) -> None:
     for key in sorted(only_given(options).keys() - set(taken)):
-        advice = " Give --measure." * (key in ("property", "properties"))
+        advice = _EXACTLY if key in ("property", "properties", "label", "best", "horizon") else ""
         raise InputError(f"--{key.replace('_', '-')} is not for {what}.{advice}")

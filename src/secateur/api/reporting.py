@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from functools import wraps
@@ -11,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from secateur.api.inputs import label_texts
 from secateur.api.options import only_given
 from secateur.api.origins import factory_digests, file_digests, words_of
 from secateur.files import make_folder, require_writable
@@ -22,6 +24,7 @@ Result = TypeVar("Result", bound=Shown)
 _JOINED = dict.fromkeys(("const", "features", "actions", "cut", "variables", "weights"), ",")
 _JOINED |= {"amounts": ",", "hidden": ",", "at": ":"}
 _NEED_OUT = ("shrink", "distill", "train")
+_SECRET = re.compile(r"(?i)(.*[_-])?(token|secret|password|credentials?|api_?key|access_?key)")
 _LIBRARIES = (
     *("secateur", "stormpy", "numpy", "scipy", "numba", "gymnasium", "ale-py", "onnxruntime"),
     *("stable-baselines3", "torch", "scikit-learn", "lightgbm"),
@@ -51,7 +54,7 @@ def reported(command: Callable[Arguments, Result]) -> Callable[Arguments, Result
         inputs = file_digests(given)  # The run may replace them.
         result = command(*arguments, **keywords)
         origin = {
-            "command": _command(command, given),
+            "command": _command(command, _public(given)),
             "seed": given.get("seed", _seed(result)),
             "versions": {"Python": platform.python_version(), **_versions()},
             "inputs": inputs | factory_digests(given),
@@ -60,6 +63,21 @@ def reported(command: Callable[Arguments, Result]) -> Callable[Arguments, Result
         return result
 
     return run
+
+
+def _public(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Without what a page should not pass on. No result depends on the cluster's address."""
+    public = {key: value for key, value in given.items() if key != "cluster"}
+    if isinstance(pairs := given.get("policy_arg"), Mapping):
+        public["policy_arg"] = {k: "..." if _SECRET.fullmatch(k) else v for k, v in pairs.items()}
+    elif pairs:
+        public["policy_arg"] = list(map(_masked, label_texts(pairs)))
+    return public
+
+
+def _masked(pair: str) -> str:
+    name = pair.partition("=")[0]
+    return f"{name}=..." if _SECRET.fullmatch(name) else pair
 
 
 def _seed(result: Any) -> object:

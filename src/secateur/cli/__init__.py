@@ -36,6 +36,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SecateurError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_status
+    except KeyboardInterrupt as interrupt:
+        if "resume" in options and not hasattr(interrupt, "__notes__"):
+            interrupt.add_note(f"The same command continues from {options['resume']}.")
+        raise
     except BrokenPipeError:  # Python flushes once more at exit, which must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED

@@ -3,7 +3,9 @@ holds its default."""
 
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
+
+from secateur.errors import suggest
 
 
 class _Joined(Action):
@@ -23,6 +25,23 @@ class _Version(Action):
         parser.exit()
 
 
+class _Command(ArgumentParser):
+    """Reports a slip with its likely cause, and without the long usage."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        found, stray = super().parse_known_args(args, namespace)
+        if stray:
+            flags = [flag for action in self._actions for flag in action.option_strings]
+            advice = "A policy follows --policy, and a property needs quotes: 'P=? [ F \"goal\" ]'."
+            if stray[0].startswith("-"):
+                advice = suggest(stray[0].partition("=")[0], flags)
+            self.error(f"unrecognized arguments: {' '.join(stray)}\n  {advice}")
+        return found, stray
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}\n  {self.prog} --help lists the options.\n")
+
+
 def parser() -> ArgumentParser:
     top = ArgumentParser(
         prog="secateur",
@@ -32,7 +51,9 @@ def parser() -> ArgumentParser:
     top.add_argument(
         "--version", action=_Version, nargs=0, default=SUPPRESS, help="print the version"
     )
-    commands = top.add_subparsers(dest="command", required=True, title="commands")
+    commands = top.add_subparsers(
+        dest="command", required=True, title="commands", parser_class=_Command
+    )
     for name, add_arguments, summary in (
         ("check", _check, "check properties of a policy in a model, or of the model alone"),
         ("prune", _prune, "cut weights, units or features, and check after each cut"),
@@ -66,7 +87,8 @@ def _running(command: ArgumentParser, name: str) -> None:
     if name not in ("train", "inspect", "diff", "demo"):
         add("--cluster", metavar="ADDRESS", help="spread the work over a Dask cluster")
     if name in ("check", "prune", "explain"):
-        add("--resume", metavar="DIR", help="keep points and episodes here, and continue from them")
+        kept = "points and episodes" if name == "prune" else "simulated episodes"
+        add("--resume", metavar="DIR", help=f"keep {kept} here, and continue from them")
     add("--limit", action="append", metavar="NAME=N", help="such as memory=16G; repeats")
 
 
@@ -221,8 +243,10 @@ def _train(command: ArgumentParser) -> None:
 
 
 def _inspect(command: ArgumentParser) -> None:
-    command.add_argument("target", metavar="MODEL|POLICY|zoo", help="a file, zoo:NAME, or zoo")
+    kinds = "a file, gym:ID, package.module:factory, zoo:NAME, or zoo"
+    command.add_argument("target", metavar="MODEL|POLICY|zoo", help=kinds)
     _constants(command)
+    _factory(command.add_argument)
     _checkpoint(command)
 
 

@@ -41,14 +41,26 @@ _ADVICE = {
     (Type.INT, Type.PATH): "Compare it with a number, as in x>0.",
     (Type.PATH, Type.BOOL): "A path formula belongs inside P=? [ ... ].",
 }
+_CHAINED = "Comparisons do not chain. Write 0<x & x<5."
 
 
-def require(expression: Expression, wanted: Type, role: str, span: Span) -> Expression:
+def require(
+    expression: Expression, wanted: Type, role: str, span: Span, advice: str = ""
+) -> Expression:
     """Refuse an expression whose type does not fit its role."""
     if expression.type not in _ACCEPTED[wanted]:
         cause = f"{role} must be {_WANTED[wanted]}, but this has the type {expression.type.value}"
-        raise InputError(span.explain(cause, _ADVICE.get((expression.type, wanted), "")))
+        raise InputError(span.explain(cause, advice or _advice(expression.type, wanted, span)))
     return expression
+
+
+def _advice(found: Type, wanted: Type, span: Span) -> str:
+    if wanted in (Type.BOOL, Type.PATH):
+        if span.text in ("0", "1"):
+            return "Write true or false."
+        if span.source.text[span.end : span.end + 20].lstrip().startswith("=>"):
+            return "=> is implication. At least is written >=."
+    return _ADVICE.get((found, wanted), "")
 
 
 def apply(
@@ -67,7 +79,8 @@ def apply(
         logical = symbol in ("!", "&", "|", "=>", "<=>")
         wanted = Type.PATH if logical else Type.INT if symbol == "mod" else Type.DOUBLE
     for argument, place in zip(arguments, places, strict=True):
-        require(argument, wanted, role, place)
+        chained = symbol in _ORDER and getattr(argument, "op", None) in _ORDER.values()
+        require(argument, wanted, role, place, _CHAINED if chained else "")
     if wanted is Type.PATH:
         return _logic(symbol, arguments, span)
     if symbol.isalpha():

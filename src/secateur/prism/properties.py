@@ -58,11 +58,15 @@ def read_properties(
         if named := scope.properties.get(text.strip().strip('"')):
             chosen.append(named)
             continue
+        if re.fullmatch(r"[^\[\"]+\.(props|pctl|prop|csl|txt)", text):
+            raise InputError(f"{text} is a file's name. Give it by --properties.")
         parsed = parse_properties(Source("property", text))
         if len(parsed) != 1 or not isinstance(only := parsed[0], ast.Property):
             raise InputError(_not_one_property(text, parsed))
         if isinstance(only.body, ast.Name) and only.body.text not in scope.names:
             advice = suggest(text, [*scope.properties, *scope.names])
+            if text in scope.labels:
+                advice = f'That is a label. The chance of reaching it is P=? [ F "{text}" ].'
             raise InputError(f"unknown property {text}. {advice}")
         chosen.append(only)
     properties = [scope.property(each) for each in chosen]
@@ -196,8 +200,10 @@ class _PropertyScope(Scope):
             raise InputError(term.span.explain(f"{self._program.name} has no rewards"))
         if which is None:
             return structures[0]
+        named = {each.name: each for each in structures if each.name}
+        if isinstance(which, ast.Name) and which.text in named and which.text not in self.names:
+            raise InputError(which.span.explain(f'write "{which.text}", in quotes'))
         if isinstance(which, ast.LabelName):
-            named = {each.name: each for each in structures if each.name}
             if which.text not in named:
                 cause = f'unknown reward structure "{which.text}"'
                 raise InputError(which.span.explain(cause, suggest(which.text, named)))

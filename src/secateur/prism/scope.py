@@ -200,7 +200,11 @@ class Scope:
                 advice = f"Add --const {','.join(missing)}"
                 raise InputError(name.span.explain(f"{name.text} has no value", advice))
             term = parse_expression(Source(f"--const {name.text}", self.given[name.text]))
-        return constant(self.value(term, type, f"the constant {name.text}"), type, name.span)
+        role = f"the constant {name.text}"
+        if isinstance(term, ast.Literal):
+            found = self.resolve(term)
+            require(found, type, role, term.span, f"Declare it as const {found.type.value}.")
+        return constant(self.value(term, type, role), type, name.span)
 
     def open_constants(self) -> list[str]:
         """The constants that are declared without a value."""

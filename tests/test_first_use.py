@@ -1,0 +1,196 @@
+"""The slips of a first day, and what each is told."""
+
+import sys
+
+import gymnasium
+import numpy as np
+import onnx
+import pytest
+from samples import table_policy
+
+import secateur
+from secateur import InputError
+from secateur.api.reporting import _public
+from secateur.cli import main
+
+DRONE = """mdp
+const double p = 0.2;
+module drone
+  x : [0..4] init 0;
+  down : bool init false;
+  [fly] x<4 & !down -> 1-p : (x'=x+1) + p : (down'=true);
+endmodule
+label "goal" = x=4;
+rewards "time"
+  [fly] true : 1;
+endrewards
+"""
+GOAL = 'P=? [ F "goal" ]'
+OWN_MODULE = """
+import gymnasium
+import numpy as np
+
+lake = "gymnasium.envs.toy_text.frozen_lake:FrozenLakeEnv"
+gymnasium.register("Puddle-v0", lake, kwargs={"desc": ["SG"], "is_slippery": False})
+
+def rightwards(**keywords):
+    return lambda seen: np.tile(np.float32([0, 0, 1, 0]), (len(seen), 1))
+"""
+
+
+@pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    """As for the installed command, the current folder is not on the path."""
+    (tmp_path / "first_day.py").write_text(OWN_MODULE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [each for each in sys.path if each])
+    monkeypatch.setattr(sys, "path_importer_cache", {})
+    yield
+    sys.modules.pop("first_day", None)
+    gymnasium.registry.pop("Puddle-v0", None)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "advice"),
+    [
+        ("mdp", "MDP", "lower case"),
+        ("endmodule", "endmodule;", "No ; follows"),
+        ("endmodule", "end module", "one word"),
+        ("endmodule", "", "Is endmodule missing"),
+        ("module drone", "module drone {", "no braces"),
+        ("module drone", "module", "module NAME"),
+        ("const double p", "p", "A constant looks like"),
+        ("const double", "const float", "A constant looks like"),
+        ("const double", "const", "Declare it as const double"),
+        ("[0..4]", "[0,4]", "A variable looks like"),
+        ("x : [", "x = [", "A variable looks like"),
+        ("init false", "init 0", "Write true or false"),
+        ("[fly] x<4", "fly: x<4", "A command looks like"),
+        ("(x'=x+1)", "x'=x+1", "A command looks like"),
+        ("(x'=x+1)", "(x'=x+1 & down'=false)", "A command looks like"),
+        ("(x'=x+1)", "(x\u2019=x+1)", "A prime is"),
+        ("1-p :", "80% :", "from 0 to 1"),
+        ("x<4 &", "0<x<4 &", "do not chain"),
+        ("x<4 &", "x<>4 &", "Inequality is !="),
+        ("x<4 & !down", "!down & x=>1", "At least is written >="),
+        ("!down", "not down", "Negation is !"),
+        ("1-p :", "if x<2 then", "There is no if"),
+        ('label "goal"', "label goal", "A label looks like"),
+        ('label "goal"', "label 'goal'", "Quotes are double"),
+        ("true : 1", "true -> 1", "Rewards look like"),
+    ],
+)
+def test_a_slip_in_a_model_is_told_the_right_form(write, right, wrong, advice):
+    with pytest.raises(InputError, match=advice):
+        secateur.inspect(write(DRONE.replace(right, wrong)))
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ('P [ F "goal" ]', "A property looks like"),
+        ('P=? [ eventually "goal" ]', "A property looks like"),
+        ("P=? [ F 'goal' ]", "Quotes are double"),
+        ("R{time}=? [ C ]", '"time", in quotes'),
+        ("goal", "That is a label"),
+        ("drone.props", "--properties"),
+    ],
+)
+def test_a_slip_in_a_property_is_told_the_right_form(write, text, advice):
+    with pytest.raises(InputError, match=advice):
+        secateur.check(write(DRONE), property=text)
+
+
+def test_an_environment_is_registered_by_a_module_in_the_current_folder(own_folder):
+    result = secateur.check("gym:first_day:Puddle-v0", property='Pmax=? [ X "goal" ]')
+    assert result.results[0].value == 1
+
+
+@pytest.mark.parametrize(
+    ("policy", "advice"),
+    [
+        ("first_day.py:rightwards", "as first_day:rightwards"),
+        ("agents/first_day.py", "as first_day:factory"),
+        ("first_day:rightward", "Did you mean rightwards"),
+        ("second_day:rightwards", "in the current folder"),
+    ],
+)
+def test_a_misnamed_factory_is_told_what_is_wrong(own_folder, policy, advice):
+    with pytest.raises(InputError, match=advice):
+        secateur.check("gym:FrozenLake-v1", policy, GOAL)
+
+
+def test_inspect_takes_a_factory_and_a_bare_id(own_folder):
+    assert secateur.inspect("first_day:rightwards").policy["name"] == "first_day:rightwards"
+    assert secateur.inspect("FrozenLake-v1").model["formulas"] == [
+        *("reward", "truncated", "row", "col")
+    ]
+
+
+def test_inspect_names_the_game_of_an_onnx_agent(tmp_path):
+    secateur.save_policy(table_policy(["go"] * 4, ["go", "wait"]), file := tmp_path / "a.onnx")
+    onnx.helper.set_model_props(graph := onnx.load(file), {"secateur.game": "ALE/Boxing-v5"})
+    onnx.save(graph, file)
+    assert secateur.inspect(file).agent["game"] == "ALE/Boxing-v5"
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("check FrozenLake-v1 --policy a.zip --property true", "gym:ID"),
+        ("train FrozenLake-v1 --out a.onnx", "gym:FrozenLake-v1"),
+        ("check gym:Freeway --property true", "ALE/Pong-v5"),
+        ("inspect ALE/Pong-v5", "explain lists"),
+        ("inspect tree.json", "explain --policy"),
+        ("inspect table.parquet", "explain --table"),
+    ],
+)
+def test_a_thing_of_another_kind_is_told_where_it_goes(capsys, line, advice):
+    assert main(line.split()) == 2
+    assert advice in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("stray", "advice"), [("a.onnx", "follows --policy"), ("--polcy=a", "Did you mean --policy")]
+)
+def test_a_stray_word_is_told_its_likely_cause(capsys, stray, advice):
+    with pytest.raises(SystemExit, match="2"):
+        main(["check", "a.prism", stray])
+    assert advice in capsys.readouterr().err
+
+
+def test_a_vector_of_environments_and_a_method_are_told_what_to_give():
+    class Agent:
+        policy_class = None
+
+        def predict(self, seen):
+            return np.zeros(len(seen)), None
+
+    with pytest.raises(InputError, match=r"envs\[0\]"):
+        secateur.check(gymnasium.make_vec("FrozenLake-v1", 2), property=GOAL)
+    with pytest.raises(InputError, match="the Stable-Baselines3 model itself"):
+        secateur.check("gym:FrozenLake-v1", Agent().predict, GOAL)
+
+
+def test_ctrl_c_says_how_to_continue(monkeypatch):
+    def interrupted(**_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setitem(vars(secateur), "prune", interrupted)
+    with pytest.raises(KeyboardInterrupt, match="continues from sweep"):
+        main(["prune", "a.prism", "--policy", "a.onnx", "--resume", "sweep"])
+
+
+@pytest.mark.parametrize(
+    "pairs", [["hub_token=s3cr3t", "tokens=many"], {"hub_token": "s3cr3t", "tokens": "many"}]
+)
+def test_a_report_keeps_a_factorys_secret(own_folder, tmp_path, pairs):
+    page = tmp_path / "page.html"
+    secateur.inspect("first_day:rightwards", policy_arg=pairs, report=page)
+    text = page.read_text()
+    assert "s3cr3t" not in text
+    assert "tokens=many" in text
+
+
+def test_a_report_does_not_name_the_cluster():
+    assert _public({"model": "a.prism", "cluster": "127.0.0.1:8786"}) == {"model": "a.prism"}
