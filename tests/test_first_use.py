@@ -12,6 +12,8 @@ import secateur
 from secateur import InputError
 from secateur.api.reporting import _public
 from secateur.cli import main
+from secateur.report.blocks import Line, Lines
+from secateur.report.interactive import specification
 
 DRONE = """mdp
 const double p = 0.2;
@@ -194,3 +196,30 @@ def test_a_report_keeps_a_factorys_secret(own_folder, tmp_path, pairs):
 
 def test_a_report_does_not_name_the_cluster():
     assert _public({"model": "a.prism", "cluster": "127.0.0.1:8786"}) == {"model": "a.prism"}
+
+
+def test_a_policy_over_rows_and_columns_can_be_simulated():
+    down_then_right = secateur.Layer(np.array([[0], [-2], [0], [0]]), np.array([-1, 1, 0, -1]))
+    binding = secateur.Binding(["row"], ["left", "down", "right", "up"])
+    policy = secateur.Policy(secateur.Network((down_then_right,)), binding)
+    lake = {"desc": ["SH", "FG"], "is_slippery": False}
+    result = secateur.check("FrozenLake-v1", policy, measure="ever col=1 & row=1", const=lake)
+    assert result.results[0].estimate == 1
+
+
+def test_diff_gives_an_observation_one_row(capsys, own_folder):
+    for name, action in (("right", 2), ("left", 0)):
+        layer = secateur.Layer(np.zeros((4, 1)), np.eye(4)[action])
+        binding = secateur.Binding(["s"], ["left", "down", "right", "up"])
+        secateur.save_policy(secateur.Policy(secateur.Network((layer,)), binding), f"{name}.onnx")
+    line = "diff gym:FrozenLake-v1 --const desc=[SG] --horizon 2"
+    line += " --policy right.onnx --against left.onnx"
+    assert main([*line.split(), "--property", GOAL]) == 0
+    rows = [each.split() for each in capsys.readouterr().out.splitlines()]
+    assert [f"{(2 / 3) ** 2 - 1:.6g}", "right", "left", "s=0"] in rows
+
+
+def test_a_chart_does_not_magnify_the_solvers_error():
+    chart = Lines("goal", "steps", "value", [Line("checked", [0, 1], [0.49, 0.489999998])], {})
+    low, high = specification(chart)["layout"]["yaxis"]["range"]
+    assert high - low > 0.01

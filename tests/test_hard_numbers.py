@@ -8,10 +8,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import WALK, constant_policy
+from samples import WALK, constant_policy, random_model
 
 import secateur
 from secateur import InputError, LimitError, UnsupportedError
+from secateur.api.cases import Case
+from secateur.checking.chain import Chain
+from secateur.checking.exploration import explore_model
+from secateur.checking.solver import Solver
 
 
 def risk(probability, x):
@@ -157,3 +161,31 @@ def test_an_infinite_state_reward_is_refused_in_fractions_too(value):
     model = "dtmc module m x : [0..1]; [] true -> 0.5:(x'=0) + 0.5:(x'=1); endmodule"
     with pytest.raises(secateur.InputError, match="reward"):
         value(f"{model} rewards true : 1/x; endrewards", "R=? [I=1]")
+
+
+WAITING = """mdp
+module m
+  x : [0..12]; charge : [0..30] init 30; end : [0..2];
+  [go]   x<12 & charge>0 -> 0.55:(x'=x+1)&(charge'=charge-1) + 0.45:(charge'=charge-1);
+  [rest] x<12 & charge>0 -> 0.2:(charge'=charge-1) + 0.7:(charge'=min(charge+2,30))
+                          + 0.1:(x'=max(x-1,0));
+  []     x=12 & end=0 -> 0.3:(end'=1) + 0.7:(end'=2);
+endmodule"""
+
+
+def test_a_policy_that_could_wait_almost_for_ever_needs_no_storm(value, monkeypatch):
+    monkeypatch.delattr("secateur.checking.solver.Solver._storm")
+    assert value(WAITING, "Pmax=? [F end=1]") == pytest.approx(0.3, rel=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_best_and_worst_chances_lie_within_their_bounds(write, seed):
+    case = Case(write(random_model(seed, uncontrolled=False)), None, {}, needed=False)
+    chain = Chain(space := case.space(), explore_model(space))
+    stay, goal = np.random.default_rng(seed).random((2, len(space))) < [[0.85], [0.04]]
+    for direction in ("min", "max"):
+        found = Solver(chain.matrix, "auto", 1e-7).until(stay, goal, None, False, direction)
+        true = Solver(chain.exact_matrix(), "storm", 0).until(stay, goal, None, False, direction)
+        assert ((found.low <= true.value) & (true.value <= found.high)).all()
+        assert (found.high - found.low <= 1e-7 * found.high).all()
+        assert np.array_equal(np.isin(found.value, (0, 1)), np.isin(true.value, (0, 1)))

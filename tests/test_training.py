@@ -107,3 +107,9 @@ def test_a_property_with_no_direction_is_said_not_to_count(write, tmp_path, caps
 def test_bad_input_is_refused_before_training(write, model, options, message):
     with pytest.raises(InputError, match=message):
         secateur.train(write(model), **options)
+
+
+def test_training_can_leave_the_models_costs_aside(write):
+    aim = 'Pmax=? [ F "goal" ]'
+    result = secateur.train(write(WALK), property=aim, reward="none", steps=16, hidden="2")
+    assert result.objective == f"reach the goal of {aim}"

@@ -1,6 +1,7 @@
 """Reading users' text, and writing files so that a failure leaves the old one whole."""
 
 import io
+import json
 import os
 import secrets
 from collections.abc import Collection, Iterator
@@ -91,3 +92,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: PathLike, data: object) -> None:
+    write_text(path, json.dumps(data, indent=2))

@@ -30,7 +30,7 @@ class Driver:
         # A model that is run as an environment has encoded its observations already.
         self._encodes = not (simulator.binding and simulator.binding.features == binding.features)
         texts = [feature.expression for feature in binding.features] * self._encodes
-        self._values = OverObservations(texts, simulator.names)
+        self._values = OverObservations(texts, simulator.names, formulas=simulator.formulas)
 
     def inputs(self, observations: Floats) -> Floats:
         if not self._encodes:

@@ -17,7 +17,7 @@ from secateur.checking.matrix import Matrix
 from secateur.kernels import inner, kernel
 from secateur.progress import progress
 
-_SWEEPS = 20_000  # Over all states; then the question goes to Storm.
+_SWEEPS = 1000  # Of one component. Storm is faster on one that takes more.
 _STAYS = (1e3, 1e5, 1e7)  # Guesses at the steps over which a small error adds up.
 _UPDATES_PER_CALL = 1 << 20
 
@@ -31,11 +31,12 @@ def absorption(
     with progress("solving", "updates") as bar:
 
         def settle(values: Floats, tolerance: float, excess: float, ceiling: Floats) -> bool:
-            done, setting = 0, (maximise, tolerance, excess, values)
+            done = sweeps = 0
+            setting = (maximise, tolerance, excess, values)
             while done < len(starts) - 1:
-                done, updates = _settle(*matrix, order, starts, done, *setting)
+                done, sweeps, updates = _settle(*matrix, order, starts, done, sweeps, *setting)
                 bar.update(updates)
-                if bar.n > _SWEEPS * len(order) or (values > ceiling).any():
+                if sweeps == _SWEEPS or (values > ceiling).any():
                     return False
             return True
 
@@ -58,15 +59,16 @@ def _settle(
     order: Ints,
     starts: Ints,
     done: int,
+    sweeps: int,
     maximise: bool,
     tolerance: float,
     excess: float,
     values: Floats,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Sweep each component from `done` on, until none of its values rises by more than a share of
-    itself. Give the component that is reached, and the number of updates."""
+    itself. Give the component that is reached, its sweeps so far, and the number of updates."""
     updates = 0
-    while done < len(starts) - 1 and updates < _UPDATES_PER_CALL:
+    while done < len(starts) - 1 and sweeps < _SWEEPS and updates < _UPDATES_PER_CALL:
         states, settled = order[starts[done] : starts[done + 1]], True
         for state in states:
             best = 0.0 if maximise else 1.0
@@ -77,8 +79,8 @@ def _settle(
                 settled &= best <= values[state] * (1 + tolerance)
                 values[state] = best
         updates += len(states)
-        done += settled
-    return done, updates
+        done, sweeps = (done + 1, 0) if settled else (done, sweeps + 1)
+    return done, sweeps, updates
 
 
 @inner

@@ -21,7 +21,8 @@ class Simulation:
         self._driver, self._measures, self._episodes = driver, measures, episodes
         self._watched = [each for each in measures if each.kind == "ever"]
         texts = [str(each.operand) for each in self._watched]
-        self._conditions = OverObservations(texts, driver.simulator.names, Type.BOOL)
+        simulator = driver.simulator
+        self._conditions = OverObservations(texts, simulator.names, Type.BOOL, simulator.formulas)
 
     def check(self, network: Network) -> EstimateResult:
         simulator, acting = self._driver.simulator, self._driver.acting

@@ -233,7 +233,7 @@ def _train(command: ArgumentParser) -> None:
         metavar="N",
         help="steps in an episode (default 100; rainbow 27000)",
     )
-    add("--reward", metavar="NAME", help="the reward structure to maximise")
+    add("--reward", metavar="NAME|none", help="the reward structure to maximise")
     add("--cost", metavar="NAME", help="the reward structure to minimise")
     add = command.add_argument_group("rainbow").add_argument
     add("--preset", metavar="paper|quick", help="published settings (default), or those for a CPU")

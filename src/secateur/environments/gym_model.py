@@ -91,6 +91,11 @@ def action_names(environment: Any, count: int) -> Sequence[str]:
     return _dialect(environment.unwrapped, count).actions
 
 
+def formulas_of(environment: Any, count: int) -> str:
+    """PRISM text that names the parts of `s`, such as `row`."""
+    return _dialect(environment.unwrapped, count).text
+
+
 def _lookup(values: Sequence[Number], variable: int, span: Span) -> Expression:
     type = Type.DOUBLE if any(isinstance(value, Fraction) for value in values) else Type.INT
     return Lookup(type, span, 1, True, variable, tuple(values))

@@ -9,8 +9,9 @@ from secateur.environments.interpreter import Routines
 from secateur.errors import InputError, Source, Span
 from secateur.limits import deep_nesting
 from secateur.prism.expressions import Read, Type
-from secateur.prism.parser import parse_expression
+from secateur.prism.parser import parse_expression, parse_model
 from secateur.prism.scope import Scope
+from secateur.prism.syntax import Formula
 
 
 class OverObservations:
@@ -18,13 +19,18 @@ class OverObservations:
 
     @deep_nesting()
     def __init__(
-        self, texts: Sequence[str], names: Sequence[str], wanted: Type | None = None
+        self,
+        texts: Sequence[str],
+        names: Sequence[str],
+        wanted: Type | None = None,
+        formulas: str = "",
     ) -> None:
         self._columns = [names.index(text) for text in texts if text in names and not wanted]
         if len(self._columns) == len(texts):
             self._routines = None
             return
         scope = Scope({})
+        scope.declare(x for x in parse_model(Source("names", formulas)) if isinstance(x, Formula))
         for number, name in enumerate(names):
             span = Span(Source("observation", name), 0, len(name))
             scope.names[name] = Read(

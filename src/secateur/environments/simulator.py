@@ -16,7 +16,7 @@ import numpy as np
 from gymnasium import spaces
 
 from secateur.arrays import Bools, Floats, Ints
-from secateur.environments.gym_model import action_names
+from secateur.environments.gym_model import action_names, formulas_of
 from secateur.environments.outcomes import Outcome
 from secateur.errors import InputError, UnsupportedError, users_code
 
@@ -83,6 +83,7 @@ class Simulator:
             actions = self.binding.actions
         self.names = tuple(names if len(names) == width else (f"obs{k}" for k in range(width)))
         self.actions = tuple(actions if len(actions) == count else action_names(env, count))
+        self.formulas = formulas_of(env, count) if self.names == ("s",) else ""
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker copies the one environment that it gets, as it cannot import the user's."""

@@ -141,6 +141,8 @@ def _rules(levels: Mapping[str, float]) -> Iterator[dict[str, Any]]:
 
 def _plane(chart: Lines) -> dict[str, Any]:
     across, up = _axis(chart.across, chart.axes[0]), _axis(chart.up, chart.axes[1])
+    heights = [y for line in chart.lines for y in (*line.y, *(line.low or ()))]
+    up |= _level_range([*heights, *chart.levels.values()])
     if chart.axes[0] == "log" and len(ticks := chart.lines[0].x) <= 12:
         across |= {"tickmode": "array", "tickvals": ticks}
     return {"height": 380, "hovermode": "x unified", "xaxis": across, "yaxis": up}
@@ -153,6 +155,14 @@ def _listed(chart: Bars | Heat) -> dict[str, Any]:
 
 def _axis(title: str, kind: str) -> dict[str, Any]:
     return {"title": {"text": title}, "automargin": True, "zeroline": False, **_AXES[kind]}
+
+
+def _level_range(values: list[float]) -> dict[str, Any]:
+    """Values that differ only by the solver's error are not magnified into a curve."""
+    low, high = min(values, default=0), max(values, default=0)
+    if low < high < math.inf and math.isclose(low, high, rel_tol=1e-6):
+        return {"range": [low - abs(low) / 10, high + abs(high) / 10]}
+    return {}
 
 
 def _texts(texts: Iterable[str]) -> list[str]:

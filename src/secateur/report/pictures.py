@@ -1,6 +1,5 @@
 """The published recipe's three pictures: what the tree sees, why it acts, and its top."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.typing import ColorType
 
 from secateur.arrays import Array
-from secateur.files import write_text
+from secateur.files import write_json
 from secateur.policies.tree import LEAF
 from secateur.report.atlas import thumbnail, write_atlas
 from secateur.report.blocks import COLOURS
@@ -40,7 +39,7 @@ def figures_of(result: ExplainResult) -> dict[str, Figure]:
 
 
 def write(result: ExplainResult, folder: Path) -> None:
-    write_text(folder / "result.json", json.dumps(result.to_dict(), indent=2))
+    write_json(folder / "result.json", result.to_dict())
     for name, figure in figures_of(result).items():
         save_figure(figure, folder / f"{name}.png")
     write_atlas(result.table.vocabulary.looks, folder / "sprites.png")

@@ -2,6 +2,7 @@
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Rectangle
 
 from secateur.surrogate.small.counterfactuals import Still
@@ -12,7 +13,8 @@ _LABEL = {"color": "white", "fontsize": "small", "horizontalalignment": "center"
 
 def step_figure(still: Still, caption: str, verdict: str) -> Figure:
     """The `caption` is for the counterfactual."""
-    why, figure = still.why, Figure((13, 5.6), layout="constrained")
+    # The layout alone leaves too little room for a title above a picture of fixed shape.
+    why, figure = still.why, Figure((13, 6), layout=ConstrainedLayoutEngine(rect=(0, 0, 1, 0.93)))
     now, words, otherwise = figure.subplots(1, 3, width_ratios=[3, 4, 3])
     now.imshow(still.screen, interpolation="nearest")
     now.set_title(f"episode {why.episode}, step {why.step}")

@@ -1,9 +1,8 @@
 """A small tree's files: result, text, picture, fidelity against size, and a step."""
 
-import json
 from pathlib import Path
 
-from secateur.files import write_text
+from secateur.files import write_json, write_text
 from secateur.report import trees
 from secateur.report.blocks import Line, Lines
 from secateur.surrogate.small.counterfactuals import Still
@@ -19,7 +18,7 @@ def write(result: TreeResult, folder: Path) -> None:
     from secateur.report.scenes import step_figure
 
     verdict = result.fidelity.verdict
-    write_text(folder / "result.json", json.dumps(result.to_dict(), indent=2))
+    write_json(folder / "result.json", result.to_dict())
     write_text(folder / "tree.txt", f"{verdict}\n\n{trees.as_text(worded(result))}\n")
     with plain_text():
         save_figure(trees.as_figure(worded(result), verdict), folder / "tree.png")

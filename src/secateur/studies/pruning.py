@@ -1,7 +1,6 @@
 """The study of Gross and Spieker, "Safety-Oriented Pruning and Interpretation of Reinforcement
 Learning Policies" (2024), on the zoo's own policies."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 
 from secateur.api.prune import prune
 from secateur.checking.results import FORMAT_VERSION, CheckResult
-from secateur.files import PathLike, make_folder, write_text
+from secateur.files import PathLike, make_folder, write_json, write_text
 from secateur.pruning.results import PruneResult
 from secateur.shown import Shown
 from secateur.studies.markdown import images, table
@@ -91,7 +90,7 @@ def reproduce_pruning(*, out: PathLike = "secateur-pruning", seed: int = 0) -> P
         for row in FEATURE_TABLE
     )
     study = PruningStudy(methods, layers, features, folder)
-    write_text(folder / "study.json", json.dumps(study.to_dict(), indent=2))
+    write_json(folder / "study.json", study.to_dict())
     write_text(folder / "study.md", study.to_markdown() + images(["methods.png", "layers.png"]))
     return study
 

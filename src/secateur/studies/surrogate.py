@@ -14,7 +14,7 @@ from secateur.api.explain_games import plan_rollouts
 from secateur.environments.atari import Game
 from secateur.errors import InputError, require_one_of
 from secateur.extras import require_extra
-from secateur.files import PathLike, atomic, make_folder, reading, write_text
+from secateur.files import PathLike, atomic, make_folder, reading, write_json, write_text
 from secateur.policies.pixels import duelling
 from secateur.policies.storage import SUFFIXES
 from secateur.studies import published_surrogate
@@ -155,5 +155,5 @@ def _write(study: SurrogateStudy) -> None:
     for figure, picture in FIGURES.items():
         with atomic(study.folder / figure) as draft:
             draft.write_bytes((shown / picture).read_bytes())
-    write_text(study.folder / "study.json", json.dumps(study.to_dict(), indent=2))
+    write_json(study.folder / "study.json", study.to_dict())
     write_text(study.folder / "study.md", study.to_markdown() + images(FIGURES))

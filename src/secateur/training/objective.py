@@ -95,6 +95,8 @@ def _signed_rewards(
         raise InputError("give --reward or --cost, not both")
     if chosen := reward or cost:
         named = {each.name or str(number): each for number, each in enumerate(program.rewards, 1)}
+        if reward == "none" and reward not in named:
+            return None, 0
         require_one_of("reward structure", chosen, named)
         return named[chosen], 1 if reward else -1
     for property in properties:

@@ -1,6 +1,6 @@
 """What `diff` found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from secateur.checking.blame import DiffResult
@@ -18,19 +18,32 @@ def _headline(result: DiffResult) -> str:
     )
 
 
+def _ranked(result: DiffResult) -> Sequence[Any]:
+    """In a Gymnasium environment, an observation is one row at whatever step it occurs."""
+    if not result.against.starts:
+        return result.states
+    joined: dict[tuple[object, ...], Any] = {}
+    for each in result.states:
+        key = (each.state["s"], each.action, each.against)
+        total = each.contribution + (joined[key].contribution if key in joined else 0)
+        joined[key] = each._replace(state={"s": each.state["s"]}, contribution=total)
+    return sorted(joined.values(), key=lambda each: -abs(each.contribution))
+
+
 def _diff(result: DiffResult) -> Iterator[Block]:
     yield _headline(result)
     yield (
         f"They act differently in {len(result.states):,} of the {result.against.states:,} states "
         "that --against reaches."
     )
-    shown = [each for each in result.states[:_STATES_SHOWN] if each.contribution]
+    ranked, kind = _ranked(result), "observation" if result.against.starts else "state"
+    shown = [each for each in ranked[:_STATES_SHOWN] if each.contribution]
     rows = [[f"{share:+.6g}", old or "", new, valuation(state)] for state, old, new, share in shown]
-    if rest := result.states[len(shown) :]:
+    if rest := ranked[len(shown) :]:
         total = sum(each.contribution for each in rest)
-        rows.append([f"{total:+.6g}", "", "", f"{len(rest):,} other states"])
+        rows.append([f"{total:+.6g}", "", "", f"{len(rest):,} other {kind}s"])
     if shown:
-        yield table(["share", "policy", "against", "state"], rows)
+        yield table(["share", "policy", "against", kind], rows)
     if result.path:
         title = "The likeliest path under --against that shows the change"
         yield path_table(result.path, ["policy", "against"], title)
@@ -48,7 +61,7 @@ def _rows(result: DiffResult) -> list[dict[str, Any]]:
 
 def _charts(result: DiffResult) -> Iterator[Chart]:
     """The states go by their rank in the table."""
-    shown = [each for each in result.states[:_STATES_SHOWN] if each.contribution]
+    shown = [each for each in _ranked(result)[:_STATES_SHOWN] if each.contribution]
     names = [f"{k}: {each.action} → {each.against}" for k, each in enumerate(shown, 1)]
     title = "The states that count most, in the table's order"
     yield Bars(title, "share of delta", names, [each.contribution for each in shown], {})

@@ -66,6 +66,7 @@ def _model(model: Mapping[str, Any]) -> Iterator[Block]:
 def _policy(policy: Mapping[str, Any]) -> Iterator[Block]:
     layers, binding = policy["layers"], policy["binding"]
     kind = "a multilayer perceptron" if policy["perceptron"] else "a network with these matrices"
+    kind = kind if layers else "a function with no matrices to cut"
     if tree := policy["tree"]:
         kind = f"a decision tree of depth {tree['depth']}, with leaves: {tree['leaves']:,}"
     yield f"{policy['name']}: {kind}"

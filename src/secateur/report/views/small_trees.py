@@ -20,7 +20,11 @@ def _paragraphs(result: TreeResult) -> Iterator[Block]:
         f"{data.agent} on {data.env}: {len(data.outcomes):,} episodes, {len(data):,} steps.\n"
         f"{fidelity.cut_short:.0%} of the episodes were cut short, and {fidelity.leaked:.1%} of "
         f"the test rows are copies of training rows.\nThe tree was fitted to {result.goal}. It has "
-        f"{result.leaves:,} leaves, and is {result.tree.depth:,} levels deep."
+        + (
+            f"{result.leaves:,} leaves, and is {result.tree.depth:,} levels deep."
+            if result.leaves > 1
+            else "one leaf, so it reads nothing."
+        )
     )
     if cast := result.cast:
         kinds = [f"{kind.name} ({kind.size:.0f} px)" for kind in cast.kinds[:-1]]
@@ -36,7 +40,8 @@ def _paragraphs(result: TreeResult) -> Iterator[Block]:
     scores = [[f"episodes: {result.scored:,}", *map(mean_text, result.score)]]
     yield table(["score, playing alone", *result.score._fields], scores)
     ranked = [(each.name, each.feature, f"{each.shapley:.3f}") for each in result.objects[:_LISTED]]
-    yield table(["what it reads", "feature that counts", "mean |Shapley value|"], ranked)
+    if ranked:
+        yield table(["what it reads", "feature that counts", "mean |Shapley value|"], ranked)
     if result.edit_test:
         yield from _moves(result.edit_test)
     if result.leaves <= _LEAVES_SHOWN:
