@@ -33,6 +33,14 @@ RING = """mdp module m x : [0..2001];
 endmodule rewards x<2000 : 1; endrewards"""
 
 
+@pytest.fixture(autouse=True)
+def hearing_ctrl_c():
+    """A shell tells its background jobs to ignore it, and they tell their children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def interrupt(process, seconds=10):
     """As a terminal does it: the whole group gets the signal."""
     family = process.children(recursive=True)
