@@ -22,6 +22,7 @@ conformance: install
 benchmark: install
 	$(BIN)/python benchmarks/checking.py
 	$(BIN)/python benchmarks/scaling.py ../shared/conformance
+	$(BIN)/python benchmarks/commands.py ../shared/agents
 	$(BIN)/python benchmarks/shrinking.py
 	$(BIN)/python benchmarks/explaining.py
 

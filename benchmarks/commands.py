@@ -15,23 +15,26 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import chdir, contextmanager
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
+import numpy as np
 from cases import INPUTS
 from tabulate import tabulate
 
 import secateur
 from secateur.cli.arguments import parser
 
-SMALL, LARGE = "rover.prism --const N=5,CHARGE=6", "rover.prism --const N=100,CHARGE=60"
+SMALL, LARGE = "rover.prism --const N=5,CHARGE=6", "rover.prism --const N=60,CHARGE=40"
 MIDDLE = "rover.prism --const N=20,CHARGE=20"
 HOME = "--property 'Pmax=? [ F \"home\" ]'"
 POLE = "CartPole-v1 --policy sb3-ppo-cartpole.zip"
 LANDER = "LunarLander-v3 --policy sb3-ppo-lunarlander.zip"
 BOXING = "ALE/Boxing-v5 --policy boxing.onnx --episodes 3 --max-steps 400"
-SEAQUEST = "ALE/Seaquest-v5 --policy seaquest.onnx"
+SEAQUEST = "ALE/Seaquest-v5 --policy seaquest.onnx --max-steps 600"
 RAINBOW = "--algo rainbow --preset quick"
-SEARCH = "--tolerance 0.02 --budget 20 --out found.safetensors"
+SEARCH = "--budget 10 --out found.safetensors"
 ROWS = {
     "train, small": f"train {SMALL} {HOME} --steps 20000 --hidden 32,32 --out small.safetensors",
     "train, large": f"train {MIDDLE} {HOME} --algo ppo --steps 100000 --hidden 256,256 "
@@ -64,23 +67,39 @@ ROWS = {
     "reproduce pruning": "reproduce pruning",
     "demo": "demo",
 }
+LEAST = """import numba, scipy.sparse
+@numba.njit(cache=True)
+def successor(x):
+    return x + 1
+successor(1)
+"""
 # A moment counts for the first of these that is found in the stack, from the innermost frame.
 WORK = {
     "network": (
         "policies/dense.py",
         "onnxruntime/",
         "/torch/",
-        "rainbow/parameters",
+        "stable_baselines3/",
+        "training/rainbow/",
+        "pixels/stacks.py",
         "pruning/gradients",
     ),
-    "environment": ("environments/atari.py", "gymnasium/envs/", "space.py:_expand"),
+    "environment": (
+        "environments/atari.py",
+        "gymnasium/envs/",
+        "training/environment.py",
+        "space.py:_expand",
+    ),
     "solver": (
         "checking/linear.py",
+        "checking/optimal.py",
         "checking/stepping.py",
         "storm.py:_stoppably",
         "lightgbm/",
         "sklearn/",
         "growing.py",
+        "greedy.py",
+        "threads.py:aside",
     ),
 }
 
@@ -96,6 +115,7 @@ def sampled(spent):
         while frame:
             places.append(f"{frame.f_code.co_filename}:{frame.f_code.co_name}")
             frame = frame.f_back
+        places *= not any("<frozen importlib" in place for place in places)
         kinds = (
             k for place in places for k, marks in WORK.items() if any(m in place for m in marks)
         )
@@ -125,6 +145,24 @@ def row(name, line):
     return name, whole, seconds, *needed, f"{sum(needed) / seconds:.0%}"
 
 
+def starting():
+    """The best of ten runs of each, in turns."""
+    Path("least.py").write_text(LEAST)
+    lines = [
+        "-c pass",
+        "-m secateur --help",
+        "least.py",
+        "-m secateur check zoo:taxi --policy zoo:taxi",
+    ]
+    calls = [partial(subprocess.check_output, [sys.executable, *each.split()]) for each in lines]
+    rounds = [[timeit(call, number=1) for call in calls] for _ in range(10)]
+    empty, helping, least, checking = np.min(rounds, axis=0)
+    return [
+        ("--help", helping, empty, helping / empty),
+        ("check", checking, least, checking / least),
+    ]
+
+
 def main():
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("agents", type=Path)
@@ -137,7 +175,14 @@ def main():
         shutil.copy(INPUTS / "rover.prism", folder)
         for name in ("sb3-ppo-cartpole", "sb3-ppo-lunarlander"):
             shutil.copy(next((agents / name).glob("*.zip")), f"{name}.zip")
-        rows = [row(*each) for each in ROWS.items()]
+        print(
+            tabulate(starting(), ["", "s", "floor (s)", "ratio"], "github", floatfmt=".3f"),
+            flush=True,
+        )
+        rows = []
+        for name, line in ROWS.items():
+            rows.append(row(name, line))
+            print(*rows[-1], file=sys.stderr)
     headers = ["", "command (s)", "Python (s)", *WORK, "share"]
     print(tabulate(rows, headers, "github", floatfmt=".2f"))
 

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import onnx
 import pytest
-from samples import table_policy
+from samples import GRID, grid_policy, table_policy
 
 import secateur
 from secateur import InputError
@@ -141,7 +141,7 @@ def test_inspect_names_the_game_of_an_onnx_agent(tmp_path):
     [
         ("check FrozenLake-v1 --policy a.zip --property true", "gym:ID"),
         ("train FrozenLake-v1 --out a.onnx", "gym:FrozenLake-v1"),
-        ("check gym:Freeway --property true", "ALE/Pong-v5"),
+        ("check gym:Pnog --property true", "ALE/Pong-v5"),
         ("inspect ALE/Pong-v5", "explain lists"),
         ("inspect tree.json", "explain --policy"),
         ("inspect table.parquet", "explain --table"),
@@ -223,3 +223,9 @@ def test_a_chart_does_not_magnify_the_solvers_error():
     chart = Lines("goal", "steps", "value", [Line("checked", [0, 1], [0.49, 0.489999998])], {})
     low, high = specification(chart)["layout"]["yaxis"]["range"]
     assert high - low > 0.01
+
+
+def test_a_cut_does_not_replace_the_weights_that_it_was_made_from(write, tmp_path):
+    secateur.save_policy(grid_policy(), file := tmp_path / "only.safetensors")
+    with pytest.raises(secateur.InputError, match="whose weights would be lost"):
+        secateur.prune(write(GRID), file, 'P=? [ F "goal" ]', amounts=1, out=file)

@@ -1,7 +1,9 @@
 """`secateur prune`."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -110,6 +112,12 @@ def prune(
         bound = case.policy(policy)
         judge = case.task(bound, way_of_acting(bound, stochastic, epsilon))
     require_savable(bound, out)
+    if (
+        out
+        and isinstance(policy, str | os.PathLike)
+        and Path(policy).resolve() == Path(out).resolve()
+    ):
+        raise InputError(f"cannot write {out}: it is --policy, whose weights would be lost")
     zeros = np.zeros(bound.binding.inputs)
     plan = Plan(bound, methods, layer, read_amounts(amounts), samples, seed, chosen, zeros)
     jobs = plan.jobs()
