@@ -55,11 +55,9 @@ def open_simulation(
 ) -> tuple[Simulation, Policy]:
     """`given` has the other options that the user gave."""
     rest = dict(given)
-    episodes, max_steps, seed = (
-        rest.pop("episodes", _EPISODES),
-        rest.pop("max_steps", None),
-        rest.pop("seed", 0),
-    )
+    episodes = rest.pop("episodes", _EPISODES)
+    max_steps = rest.pop("max_steps", None)
+    seed = rest.pop("seed", 0)
     sampling = rest.pop("stochastic", False), rest.pop("epsilon", None)
     simulator, bound = open_simulator(env, policy, max_steps, seed, rest)
     driver = Driver(simulator, bound.binding, way_of_acting(bound, *sampling))

@@ -68,9 +68,8 @@ def with_choices(first_row: Ints, shares: Shares, controlled: Bools) -> Blend:
     for first, end in pairwise(np.searchsorted(shares.owners, range(shares.owners[-1] + 2))):
         own = [[row for row in group if controlled[row]] for group in groups[first:end]]
         moves = [(combination, shares.weights[first:end].tolist()) for combination in product(*own)]
-        for combination, chances in [
-            ((r,), [1.0]) for r in groups[first] if not controlled[r]
-        ] + moves:
+        others = [((row,), [1.0]) for row in groups[first] if not controlled[row]]
+        for combination, chances in others + moves:
             rows += combination
             weights += chances
             starts.append(len(rows))

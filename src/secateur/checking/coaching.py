@@ -27,10 +27,8 @@ Steps: TypeAlias = "csr_array[np.float64]"
 _LEAST_STEPS, _MOST_STEPS = 30, 600
 _MEMORY = 0.7  # The share of the candidates' visits that outlasts a round.
 _EMPHASIS = 1.3  # How much more a property counts after each failure.
-_ANCHOR, _TEACHER = (
-    0.5,
-    0.2,
-)  # How much the last good policy's visits count, and the first's values.
+_ANCHOR = 0.5  # How much the last good policy's visits count.
+_TEACHER = 0.2  # How much the first policy's values count.
 
 
 @dataclass
@@ -150,9 +148,8 @@ class Coach:
         for _ in range(guide.steps):
             total += values
             values = np.where(moving, earned + guide.discount * (chain @ values), ends)
-        worth = guide.earned + np.asarray(ground.matrix @ total) * guide.discount / max(
-            guide.steps, 1
-        )
+        ahead = np.asarray(ground.matrix @ total) * guide.discount / max(guide.steps, 1)
+        worth = guide.earned + ahead
         gains = np.where(chosen == REFUSED, 0, worth[chosen] - worth[rows, None])
         size = max(abs(self._starts @ values), 1e-2 * np.abs(values).max(), 1e-300)
         return np.asarray(gains / np.clip(min(guide.requirement.room()), 1e-2 * size, 1e2 * size))

@@ -46,7 +46,7 @@ def absorption(
                 break
             high = np.where(zero, 0, np.maximum(low, SMALLEST))
             if settle(high, 0, excess, high * (1 + precision)):
-                return Estimate(low / 2 + high / 2, low, high)
+                return Estimate(low, low, high)
     return None
 
 

@@ -57,10 +57,8 @@ class Simulation:
 
         def watch(view: View) -> None:
             nonlocal total, rows
-            total, rows = (
-                total + self._driver.inputs(view.observations).sum(axis=0),
-                rows + len(view.numbers),
-            )
+            total = total + self._driver.inputs(view.observations).sum(axis=0)
+            rows += len(view.numbers)
 
         self._driver.play(network, range(self._episodes), watch)
         return total / rows

@@ -92,10 +92,8 @@ class Storm:
             return Estimate.around(value, precision * np.abs(value))
         if not (result.has_lower_bounds() and result.has_upper_bounds()):
             raise TooCoarseError
-        low, high = (
-            _vector(result.get_lower_bound_vector()),
-            _vector(result.get_upper_bound_vector()),
-        )
+        low = _vector(result.get_lower_bound_vector())
+        high = _vector(result.get_upper_bound_vector())
         # Storm's bounds leave rounding out.
         slack = max(precision / 100, 1000 * EPSILON)
         return Estimate(value, low * (1 - slack), high * (1 + slack))

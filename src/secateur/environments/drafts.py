@@ -25,10 +25,8 @@ class Draft:
 
     def __init__(self, model: CompiledModel, controller: Ints, picks: int) -> None:
         self._tables = model.tables._replace(registers=model.tables.registers.copy())
-        self._scratch, self._controller = (
-            expansion.new_scratch(model.tables, model.words),
-            controller,
-        )
+        self._scratch = expansion.new_scratch(model.tables, model.words)
+        self._controller = controller
         self.graph = Graph(
             counts=np.zeros(2, np.int64),
             keys=np.zeros((STATES_AT_ONCE + _ENTRIES, model.words), np.int64),

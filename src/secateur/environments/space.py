@@ -30,6 +30,7 @@ _FIRST_ROOM = 4096
 _MANY_ENTRIES, _ENTRY_BYTES = 1 << 20, 12
 _WORTH_A_THREAD = 1024  # States.
 _STATES_PER_CALL = 1 << 16  # Between calls, progress is shown and Ctrl-C is heard.
+_STATES_PER_ROUND = 1 << 19  # The same, for all threads together.
 
 
 class StateSpace:
@@ -69,7 +70,7 @@ class StateSpace:
         """Generate what each pick leaves in its state, if not done yet. No pair may repeat."""
         states, picks = np.asarray(states, np.uint32), np.asarray(picks, np.int32)
         done = 0
-        if len(threads.shares(len(states), _WORTH_A_THREAD)) > 1:
+        if _worth_threads(len(states)):
             missing = self.graph.slots[states, picks, 1] == 0
             states, picks = states[missing], picks[missing]
             while more := self._expand_together(states[done:], picks[done:]):
@@ -82,16 +83,10 @@ class StateSpace:
         nothing, done = (np.zeros(0, np.uint32), np.zeros(0, np.int32)), 0
         with progress("exploring", "states") as bar:
             while done < len(self):
-                waiting = np.arange(
-                    done, min(len(self), done + 8 * _STATES_PER_CALL), dtype=np.uint32
-                )
-                if (
-                    len(self) > _STATES_PER_CALL
-                    and len(threads.shares(len(waiting), _WORTH_A_THREAD)) > 1
-                ):
-                    self.expand(waiting, np.zeros(len(waiting), np.int32))
-                    reached = done + len(waiting)
-                else:
+                reached = min(len(self), done + _STATES_PER_ROUND)
+                if len(self) > _STATES_PER_CALL and _worth_threads(reached - done):
+                    self.expand(np.arange(done, reached), np.zeros(reached - done, np.int32))
+                else:  # The kernel goes on into the states that it finds, however narrow the front.
                     reached = self._expand(*nothing, done, done + _STATES_PER_CALL)
                 bar.update(reached - done)
                 done = reached
@@ -153,7 +148,7 @@ class StateSpace:
             self._make_room(detail)
 
     def _expand_together(self, states: Ints, picks: Ints) -> int:
-        """Take on the first of these states, and say how many. None, if that is not worth it."""
+        """Take on the first of these states, and say how many: 0 if that is not worth it."""
         count = min(len(states), self._drafted * threads.count())
         if len(parts := threads.shares(count, min(_WORTH_A_THREAD, self._drafted))) == 1:
             return 0
@@ -202,6 +197,10 @@ class StateSpace:
         raise limits.STATES.error(
             f"{self.program.name} has more than {self.max_states:,} reachable states"
         )
+
+
+def _worth_threads(states: int) -> bool:
+    return len(threads.shares(states, _WORTH_A_THREAD)) > 1
 
 
 def _enabling(action: Action) -> Expression:

@@ -53,10 +53,8 @@ def fit_to_simulator(policy: Policy, simulator: "Simulator", stated: Binding) ->
             raise InputError(
                 f"{flag} has {len(given)} names, for {simulator.name}'s {', '.join(own)}"
             )
-    simulator.names, simulator.actions = (
-        names or simulator.names,
-        stated.actions or simulator.actions,
-    )
+    simulator.names = names or simulator.names
+    simulator.actions = stated.actions or simulator.actions
     encodes = not all(each.is_plain for each in policy.encoding)
     features = tuple(map(Feature, simulator.names)) if encodes else observed_in(simulator)
     binding = Binding(features, simulator.actions).overridden_by(policy.binding)

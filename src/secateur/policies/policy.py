@@ -86,9 +86,8 @@ def _rank_rows(scores: Floats, ties: Floats, allowed: Bools, best: Ints, gaps: F
                     second = max(second, min(top, scores[row, action]))
                     top = max(top, scores[row, action])
             for action in range(scores.shape[1] - 1, -1, -1):
-                if (allowed[row, action] or not restricted) and scores[row, action] >= top - ties[
-                    row
-                ]:
+                competes = allowed[row, action] or not restricted
+                if competes and scores[row, action] >= top - ties[row]:
                     best[row, restricted] = action
             gaps[row] = min(gaps[row], top - second)
         for action in range(scores.shape[1]):

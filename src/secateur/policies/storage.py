@@ -30,10 +30,8 @@ def load_policy(
     `normalize` is for Stable-Baselines3; `activation` and `weights` are for a state dict.
     """
     file = Path(source) if isinstance(source, str | os.PathLike) else None
-    suffix, classes = (
-        file.suffix.lower() if file else "",
-        {c.__name__ for c in type(source).__mro__},
-    )
+    suffix = file.suffix.lower() if file else ""
+    classes = {c.__name__ for c in type(source).__mro__}
     if normalize not in (None, "none") and not (suffix == ".zip" or "BaseAlgorithm" in classes):
         raise InputError("--normalize is for a Stable-Baselines3 agent")
     if (activation or weights) and suffix not in STATE_DICTS:

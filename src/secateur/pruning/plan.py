@@ -70,10 +70,8 @@ class Plan:
             raise InputError(f"add --method, with one of: {', '.join(METHODS)}")
         if self.features and "feature" not in self.methods:
             raise InputError("--cut names features, so it needs --method feature")
-        if (
-            self.policy.network.layers
-        ):  # Also where no method reads --layer, a wrong one is refused.
-            self._layers(False)
+        if self.policy.network.layers:
+            self._layers(False)  # Also where no method reads --layer, a wrong one is refused.
         every = (job for name, method in self._named().items() for job in self._jobs(name, method))
         jobs = list(islice(every, limits.SWEEP_POINTS.value + 1))
         _require_few(len(jobs))

@@ -117,10 +117,8 @@ def _descend(
                 cut = min(cut * (1.5 if round_ < 2 else 1.1), _LARGEST_CUT)
                 break
         else:
-            cut, failures = (
-                max(0.4 * cut if faithful else 0.6 * cut, 0.002 if faithful else 0.03),
-                failures + 1,
-            )
+            cut = max(0.4 * cut, 0.002) if faithful else max(0.6 * cut, 0.03)
+            failures += 1
 
 
 def _widths(network: Network) -> tuple[int, ...]:

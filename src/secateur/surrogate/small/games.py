@@ -70,10 +70,8 @@ class GameSubject:
 def explain_objects(table: ObjectTable, agent: CheckedAgent | None, wishes: Wishes) -> TreeResult:
     if agent:
         require_same_agent(table, agent)
-    subject, setting = (
-        GameSubject(table.game, table.cast, agent, table.restarts),
-        asdict(table.game),
-    )
+    subject = GameSubject(table.game, table.cast, agent, table.restarts)
+    setting = asdict(table.game)
     result = explain_small(table, subject, wishes, setting, partial(stills, table, agent))
     tested = move_test(table, result.reasoner, agent) if agent else None
     return replace(result, edit_test=tested, cast=table.cast)

@@ -34,11 +34,9 @@ class Checkpoint:
         self, folder: Path, options: Mapping[str, Any], learner: Learner, arcade: Arcade
     ) -> None:
         self._folder, self._file = folder, folder / "state.safetensors"
-        self._options, self._learner, self._arcade = (
-            json.loads(json.dumps(options)),
-            learner,
-            arcade,
-        )
+        self._options = json.loads(json.dumps(options))
+        self._learner = learner
+        self._arcade = arcade
         self._cuts = [0]  # The moments between the files of frames.
 
     def save(self) -> None:

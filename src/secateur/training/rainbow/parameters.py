@@ -93,12 +93,10 @@ def _learn(
 ) -> None:
     size = drawn_bits.itemsize
     for row in range(len(drawn_bits)):
-        gradients, drawn, old, new = (
-            gradient_bits[row],
-            drawn_bits[row],
-            old_rows[row],
-            new_rows[row],
-        )
+        gradients = gradient_bits[row]
+        drawn = drawn_bits[row]
+        old = old_rows[row]
+        new = new_rows[row]
         mean, first, second = state[0, MEAN, row], state[1, MEAN, row], state[2, MEAN, row]
         for k in range(len(drawn)):
             gradient = from_bits(gradients[k], size)

@@ -55,11 +55,9 @@ class Replay:
         """One step of every environment, and the frames that it led to."""
         now, rows, ahead = self.moments, len(self.frames), self._settings.multi_step
         before = (now - 1) % rows
-        self.actions[before], self.rewards[before], self.terminal[before] = (
-            actions,
-            rewards,
-            terminal,
-        )
+        self.actions[before] = actions
+        self.rewards[before] = rewards
+        self.terminal[before] = terminal
         self.frames[now % rows], self.first[now % rows] = frames, first
         self.moments += 1
         # The oldest rows have lost their history. A row can be sampled once its return is known.
