@@ -107,3 +107,11 @@ def test_the_demo_prints_its_tables_and_writes_its_plot(run, tmp_path):
     assert all(word in out for word in ("two_jobs", "l1, layer 1", "passenger_loc_x", "lowest"))
     assert "zoo:pong on ALE/Pong-v5" in out
     assert (tmp_path / "new" / "taxi.png").stat().st_size > 10_000
+
+
+def test_a_game_ends_without_a_word_about_its_emulators(tmp_path):
+    words = "train ALE/Pong-v5 --algo rainbow --preset quick --steps 200 --out a.safetensors"
+    command = [sys.executable, "-m", "secateur", *words.split()]
+    assert (
+        b"leak" not in subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stderr
+    )

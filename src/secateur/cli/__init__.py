@@ -24,7 +24,8 @@ def program() -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with ending_on_interrupt():
         status = main()
-    gc.freeze()
+    if "ale_py" not in sys.modules:  # It would report each emulator that is left as a leak.
+        gc.freeze()
     return status
 
 
