@@ -15,6 +15,7 @@ import torch
 from tabulate import tabulate
 
 from secateur.api.rainbow import plan_run
+from secateur.training.rainbow.hardware import choose_precision
 
 STEPS, TURNS = 320, 2
 
@@ -42,12 +43,13 @@ def main() -> None:
     parser.add_argument("python", help="the Python of Tianshou's environment")
     parser.add_argument("--threads", type=int, default=1)
     options, rows = parser.parse_args(), []
-    for precision in ("float32", "bfloat16"):
+    # Where the processor has no bfloat16, that is nobody's choice.
+    for precision in dict.fromkeys(["float32", choose_precision("auto", "cpu")]):
         setting = (precision, options.threads)
         turns = [(ours(*setting), theirs(options.python, *setting)) for _ in range(TURNS)]
         mine, peer = map(max, zip(*turns, strict=True))
         rows.append([precision, mine, peer, mine / peer])
-    rows.append(["the default of each", rows[1][1], rows[0][2], rows[1][1] / rows[0][2]])
+    rows.append(["the default of each", rows[-1][1], rows[0][2], rows[-1][1] / rows[0][2]])
     headers = ["precision", "Secateur (steps/s)", "Tianshou (steps/s)", "ratio"]
     print(tabulate(rows, headers, "github", floatfmt=".3g"))
 

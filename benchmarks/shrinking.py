@@ -44,7 +44,7 @@ def thresholds(model: str) -> list[str]:
 def baselines(model: str, properties: list[str]) -> tuple[int, int]:
     """The fewest weights of global l1 in steps of 0.1%, and the fewest leaves of scikit-learn."""
     case = Case(model, properties, {})
-    network, control = (policy := case.policy(model)).network, case.control(policy)
+    network, control = (policy := case.policy(model)).network, case.task(policy).control
     verifier = Verifier(control, case.properties, "auto")
     cut = smallest_first(network, range(len(network.layers)))
     pruned = (cut(k / 1000) for k in range(1000, -1, -1))

@@ -137,7 +137,7 @@ def test_a_tree_loses_a_feature_as_a_network_does(write, tmp_path):
 
 
 def test_the_model_is_never_overwritten_and_a_damaged_tree_is_refused(write, tmp_path):
-    with pytest.raises(InputError, match="it is the model"):
+    with pytest.raises(InputError, match="this command reads it"):
         secateur.distill(model := write(GRID), grid_policy(5), GOAL, export=model)
     secateur.distill(model, grid_policy(5), GOAL, out=(out := tmp_path / "tree.safetensors"))
     with safe_open(out, "numpy") as file:

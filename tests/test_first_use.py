@@ -225,7 +225,26 @@ def test_a_chart_does_not_magnify_the_solvers_error():
     assert high - low > 0.01
 
 
-def test_a_cut_does_not_replace_the_weights_that_it_was_made_from(write, tmp_path):
+@pytest.mark.parametrize("command", ["prune --amounts 1", "shrink --budget 1", "distill"])
+def test_no_command_replaces_the_policy_that_it_reads(command, write, tmp_path, capsys):
     secateur.save_policy(grid_policy(), file := tmp_path / "only.safetensors")
-    with pytest.raises(secateur.InputError, match="whose weights would be lost"):
-        secateur.prune(write(GRID), file, 'P=? [ F "goal" ]', amounts=1, out=file)
+    (alias := tmp_path / "alias.safetensors").symlink_to(file)
+    before, line = file.read_bytes(), [*command.split(), str(write(GRID)), "--property", GOAL]
+    assert main([*line, "--policy", str(file), "--out", str(alias)]) == 2
+    assert "this command reads it" in capsys.readouterr().err
+    assert file.read_bytes() == before
+
+
+def test_an_export_replaces_neither_the_properties_nor_the_factory(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wanted.txt").write_text(GOAL)
+    (tmp_path / "mine.py").write_text("def make(): ...")
+    for export in ("wanted.txt", "mine.py"):
+        with pytest.raises(secateur.InputError, match=f"cannot write {export}: this command"):
+            secateur.distill(write(GRID), "mine:make", properties="wanted.txt", export=export)
+
+
+def test_an_explanation_does_not_replace_the_tree_that_it_explains(tmp_path):
+    secateur.save_policy(grid_policy(), file := tmp_path / "tree.safetensors")
+    with pytest.raises(secateur.InputError, match="this command reads it"):
+        secateur.explain("CartPole-v1", file, out=tmp_path)

@@ -7,8 +7,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from secateur.api.check import check
-from secateur.api.inputs import Names
-from secateur.api.options import require_whole
+from secateur.api.options import Names, require_whole
 from secateur.checking.results import CheckResult
 
 
@@ -50,14 +49,10 @@ class CheckCallback(BaseCallback):
         logger.record("time/total_timesteps", step, exclude="tensorboard")
         for number, answer in enumerate(result.results, 1):
             # The library cuts long keys, and does not quote them in its CSV file.
-            name = (
-                answer.name
-                if re.fullmatch(r"[\w-]{1,24}", answer.name or "")
-                else f"property_{number}"
-            )
+            plain = re.fullmatch(r"[\w-]{1,24}", answer.name or "")
+            name = answer.name if plain else f"property_{number}"
             least, most = answer.numbers()
-            for end, value in (
-                {"": least} if least == most else {"_min": least, "_max": most}
-            ).items():
+            ends = {"": least} if least == most else {"_min": least, "_max": most}
+            for end, value in ends.items():
                 logger.record(f"secateur/{name}{end}", value)
         logger.dump(step)

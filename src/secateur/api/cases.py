@@ -7,21 +7,20 @@ from typing import Any, TypedDict
 
 from secateur.api.factories import Arguments
 from secateur.api.inputs import (
+    BINDING,
+    READING,
     BindingLike,
     Constants,
     Features,
     Horizon,
-    Labels,
-    Names,
     const_pairs,
-    label_texts,
     open_model,
     open_policy,
     stated_binding,
 )
-from secateur.api.options import refuse_options
+from secateur.api.options import Labels, Names, listed, picked, refuse_options
 from secateur.api.running import Resuming, Running, require_known
-from secateur.checking.control import GREEDY, Acting, Control
+from secateur.checking.control import GREEDY, Acting
 from secateur.checking.results import CheckResult
 from secateur.checking.solver import ENGINES
 from secateur.checking.task import Task
@@ -74,29 +73,17 @@ class Case:
         self._options = options
         self.engine = options.get("engine", "auto")
         require_one_of("engine", self.engine, ENGINES)
-        opened = open_model(
-            model, options.get("const"), options.get("label"), options.get("horizon")
-        )
+        opened = open_model(model, **picked(options, ("const", "label", "horizon")))
         self.program, self.source = opened.program, opened.source
         self.properties = opened.properties(property, options.get("properties"), needed)
-        self.stated = stated_binding(
-            options.get("binding"),
-            options.get("features"),
-            options.get("actions"),
-            options.get("disabled"),
-        )
-        keys = ("policy_arg", "normalize", "activation", "weights")
-        self.reading: dict[str, Any] = {key: options.get(key) for key in keys}
+        self.stated = stated_binding(**picked(options, BINDING))
+        self.reading = picked(options, READING)
 
     def policy(self, policy: object) -> Policy:
         return fit(open_policy(policy, **self.reading), self.stated, self.program)
 
     def space(self, actions: Sequence[str] = ()) -> StateSpace:
         return StateSpace(self._compiled, actions)
-
-    def control(self, policy: Policy, acting: Acting = GREEDY, remember: bool = True) -> Control:
-        """On a space of its own."""
-        return Control(self.space(policy.binding.actions), policy.binding, remember, acting)
 
     @cached_property
     def _compiled(self) -> CompiledModel:
@@ -111,7 +98,7 @@ class Case:
             "model": self.program.name,
             "sha256": self.source and hashlib.sha256(self.source.text.encode()).hexdigest(),
             "constants": dict(self.program.scope.given) or self._keywords(),
-            "labels": list(label_texts(self._options.get("label"))),
+            "labels": list(listed(self._options.get("label"))),
             "horizon": result.horizon,
             "acting": result.acting,
             "epsilon": result.epsilon,

@@ -3,10 +3,11 @@
 from typing import Any, Unpack, overload
 
 from secateur.api.cases import AllOptions, Case
-from secateur.api.inputs import Names, way_of_acting
-from secateur.api.options import is_game, only_given, refuse_options, wants_estimates
+from secateur.api.inputs import way_of_acting
+from secateur.api.options import Names, is_game, only_given, refuse_options, wants_estimates
 from secateur.api.running import command, require_known, resumable
 from secateur.checking.chain import Chain
+from secateur.checking.control import Control
 from secateur.checking.exploration import explore_model
 from secateur.checking.export import export_drn
 from secateur.checking.measures import EstimateResult
@@ -71,7 +72,8 @@ def check(
         if best and case.program.type == "dtmc":
             raise InputError(f"--best compares policies on an mdp, and {model} is a dtmc")
         bound = case.policy(policy)
-        control = case.control(bound, way_of_acting(bound, stochastic, epsilon), remember=False)
+        acting = way_of_acting(bound, stochastic, epsilon)
+        control = Control(case.space(bound.binding.actions), bound.binding, acting=acting)
         chain = Chain(control.space, reached := explore(control, bound.network))
         result = with_policy(check_chain(chain, case.properties, case.engine), control, reached)
     result = with_paths(result, chain, case.properties)

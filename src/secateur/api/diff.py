@@ -6,7 +6,8 @@ from typing import Any, Unpack
 
 from secateur.api.cases import Case, Options
 from secateur.api.factories import is_factory
-from secateur.api.inputs import Names, open_policy
+from secateur.api.inputs import open_policy
+from secateur.api.options import Names
 from secateur.api.running import command
 from secateur.checking.blame import DiffResult, Side, compare
 from secateur.checking.control import Control
@@ -37,7 +38,7 @@ def diff(
     if set(first.binding.actions) != set(second.binding.actions):
         each = [f"{one.name} has {', '.join(one.binding.actions)}" for one in (first, second)]
         raise InputError(f"the two policies must have the same actions. {'; '.join(each)}.")
-    control = case.control(first)
+    control = case.task(first).control
     other = Side(Control(control.space, second.binding, True), second.network)
     return compare(Side(control, first.network), other, case.properties[0], case.engine)
 
@@ -56,13 +57,9 @@ def _options_for(policy: object) -> set[str]:
     if not isinstance(policy, str | os.PathLike):
         return {"normalize"} if hasattr(policy, "get_vec_normalize_env") else set()
     suffix = Path(policy).suffix.lower()
-    return (
-        {"normalize"}
-        if suffix == ".zip"
-        else {"activation", "weights"}
-        if suffix in STATE_DICTS
-        else set()
-    )
+    if suffix in STATE_DICTS:
+        return {"activation", "weights"}
+    return {"normalize"} if suffix == ".zip" else set()
 
 
 def _bound(case: Case, policies: list[Policy]) -> list[Policy]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Unpack
 
 from secateur.api.cases import Case, Options
-from secateur.api.inputs import Names
-from secateur.api.options import require_number, require_whole
+from secateur.api.options import Names, require_number, require_whole
 from secateur.api.running import command
 from secateur.checking.search import Search
 from secateur.errors import InputError
@@ -66,10 +65,6 @@ def _require_exportable(path: PathLike, case: Case) -> None:
     require_writable(path, distilled.SUFFIXES)
     if Path(path).suffix.lower() == ".prism" and not case.source:
         raise InputError(f"cannot write {path}: {case.program.name} is not a PRISM model")
-    if case.source and Path(path).resolve() == Path(case.source.name).resolve():
-        raise InputError(
-            f"cannot write {path}: it is the model. The module goes in a file of its own."
-        )
 
 
 def _variables(program: Program) -> tuple[Feature, ...]:

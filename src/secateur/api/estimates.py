@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from secateur.api.agents import open_agent
 from secateur.api.factories import Arguments
-from secateur.api.games import open_game, renamed
-from secateur.api.inputs import Labels, Names
-from secateur.api.options import refuse_options
-from secateur.api.simulators import read_measures
-from secateur.checking.measures import EstimateResult, estimates
+from secateur.api.games import ROLLOUTS, plan_rollouts, renamed
+from secateur.api.options import Labels, Names, refuse_options
+from secateur.api.simulators import read_measures, require_player
+from secateur.checking.control import GREEDY
+from secateur.checking.measures import EstimateResult, estimate
 from secateur.errors import InputError, require_one_of
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.progress import progress
@@ -31,22 +29,17 @@ class GameTrial:
         policy: object,
         measure: Names,
         *,
-        episodes: int = 30,
-        max_steps: int = 3000,
-        seed: int = 0,
-        sticky: float = 0.25,
         policy_arg: Arguments = None,
         preprocessing: str | None = None,
         white: int | None = None,
-        **others: Any,
+        **stated: Any,
     ) -> None:
-        refuse_options(others, (), "a game")
-        self._game = open_game(env.removeprefix("gym:"), sticky, seed, max_steps)
-        self._measures, self._episodes = read_measures(measure, episodes, max_steps), episodes
+        refuse_options(stated, ROLLOUTS, "a game")
+        self._game, self._episodes = plan_rollouts(env.removeprefix("gym:"), stated)
+        self._measures = read_measures(measure, self._game.max_steps)
         if any(each.kind == "ever" for each in self._measures):
             raise InputError("a condition is about a vector observation, and a game has pixels")
-        if policy is None:
-            raise InputError("add --policy: a measure is estimated by letting it play")
+        require_player(policy)
         self._agent = open_agent(policy, self._game, policy_arg, preprocessing, white)
 
     def check(self, cast: Cast | None = None, erased: int = 0) -> EstimateResult:
@@ -59,9 +52,7 @@ class GameTrial:
             return CheckedAgent(Blinded(agent, cast, erased), agent.name, game.actions)
 
         outcomes = outcomes_of(game, self._agent, range(self._episodes), [cast, erased], disguise)
-        found = estimates(self._measures, outcomes, {}, game.seed)
-        cut_short = float(np.mean([not each.finished for each in outcomes]))
-        return EstimateResult(found, self._episodes, game.max_steps, cut_short, game.seed, "greedy")
+        return estimate(self._measures, outcomes, {}, game.max_steps, game.seed, GREEDY)
 
     def prune(self, cut: Sequence[str], name: Labels) -> PruneResult[EstimateResult]:
         """Erase each kind of object in turn."""

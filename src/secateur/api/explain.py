@@ -4,8 +4,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from secateur.api.factories import Arguments
-from secateur.api.inputs import Constants, Features, Labels, Names
-from secateur.api.options import is_game, only_given, read_step, refuse_options, require_whole
+from secateur.api.inputs import Constants, Features
+from secateur.api.options import (
+    Labels,
+    Names,
+    is_game,
+    only_given,
+    read_step,
+    refuse_options,
+    require_whole,
+)
 from secateur.api.running import Resuming, command, require_known, resumable
 from secateur.api.simulators import open_simulator, require_episodes
 from secateur.checking.driving import Driver

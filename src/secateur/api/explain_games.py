@@ -7,10 +7,8 @@ from typing import Any
 
 from secateur.api.agents import open_agent
 from secateur.api.factories import Arguments
-from secateur.api.games import open_game, renamed
-from secateur.api.inputs import Labels
-from secateur.api.options import read_step, refuse_options
-from secateur.api.simulators import require_episodes
+from secateur.api.games import ROLLOUTS, plan_rollouts, renamed
+from secateur.api.options import Labels, flag, read_step, refuse_options
 from secateur.environments.atari import Game
 from secateur.errors import InputError
 from secateur.files import PathLike, make_folder, require_writable
@@ -27,7 +25,6 @@ from secateur.surrogate.small.recipe import Wishes
 from secateur.surrogate.small.results import TreeResult
 from secateur.surrogate.storage import load_table, save_table, save_tree
 
-_DEFAULTS: dict[str, Any] = {"sticky": 0.25, "seed": 0, "max_steps": 3000, "episodes": 30}
 _UNFINISHED = "unfinished.parquet"
 
 
@@ -46,7 +43,7 @@ def explain_game(
     out: PathLike | None = None,
     **stated: Any,
 ) -> ExplainResult | TreeResult:
-    refuse_options(stated, _DEFAULTS, "a game")
+    refuse_options(stated, ROLLOUTS, "a game")
     if policy is None and table is None:
         raise InputError("add --policy, or --table to fit a stored feature table again")
     stored = table if table is None or isinstance(table, Table | ObjectTable) else load_table(table)
@@ -57,7 +54,11 @@ def explain_game(
         refuse_options({**wishes, "name": name}, (), "--recipe paper")
     elif policy is None and (wishes.get("goal") == "play" or wishes.get("scored")):
         raise InputError("--goal play and --scored need the agent itself. Add --policy.")
-    game, count = plan_rollouts(env, stated, stored)
+    if stored is None:
+        game, count = plan_rollouts(env, stated)
+    else:
+        _require_as_recorded({"id": env, **stated}, stored)
+        game, count = stored.game, len(stored.outcomes)
     shown = read_step(at, count, game.max_steps)
     agent = None if policy is None else open_agent(policy, game, policy_arg, preprocessing, white)
     folder = None if out is None else make_folder(out)
@@ -75,21 +76,12 @@ def explain_game(
     return _explain_table(stored, agent, Wishes(**wishes, shown=shown), folder)
 
 
-def plan_rollouts(
-    env: str, stated: dict[str, Any], stored: Table | ObjectTable | None = None
-) -> tuple[Game, int]:
-    """The game, and the number of episodes."""
-    if stored is not None:
-        recorded = {**vars(stored.game), "episodes": len(stored.outcomes)}
-        for key, value in {"id": env, **stated}.items():
-            if value != recorded[key]:
-                flag = "" if key == "id" else f"--{key.replace('_', '-')} "
-                raise InputError(f"the table was recorded with {flag}{recorded[key]}, not {value}")
-        return stored.game, len(stored.outcomes)
-    sticky, seed, max_steps, episodes = (_DEFAULTS | stated).values()
-    game = open_game(env, sticky, seed, max_steps)
-    require_episodes(episodes, max_steps)
-    return game, int(episodes)
+def _require_as_recorded(stated: Mapping[str, Any], table: Table | ObjectTable) -> None:
+    recorded = {**vars(table.game), "episodes": len(table.outcomes)}
+    for key, value in stated.items():
+        if value != recorded[key]:
+            option = "" if key == "id" else f"{flag(key)} "
+            raise InputError(f"the table was recorded with {option}{recorded[key]}, not {value}")
 
 
 def _record_objects(game: Game, agent: CheckedAgent, episodes: int, name: Labels) -> ObjectTable:

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any, TypeAlias, TypeGuard
 
 from secateur import zoo
+from secateur.api.options import listed
 from secateur.errors import InputError, suggest, users_code
 
 Arguments: TypeAlias = str | Sequence[str] | Mapping[str, Any] | None
@@ -50,7 +51,7 @@ def _keywords(arguments: Arguments) -> Mapping[str, Any]:
     if arguments is None or isinstance(arguments, Mapping):
         return arguments or {}
     keywords: dict[str, str] = {}
-    for text in [arguments] if isinstance(arguments, str) else arguments:
+    for text in listed(arguments):
         name, equals, value = text.partition("=")
         if not (equals and name.isidentifier()):
             raise InputError(f"--policy-arg takes name=value, not {text}")

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from secateur import zoo
 from secateur.api.factories import Arguments, resolved
-from secateur.api.options import wants_estimates
+from secateur.api.options import Labels, Names, listed, wants_estimates
 from secateur.checking.control import Acting
 from secateur.errors import InputError, Source
 from secateur.files import PathLike, read_source
@@ -22,10 +22,13 @@ from secateur.prism.reader import read_program
 
 Constants: TypeAlias = str | Mapping[str, Any] | None
 Features: TypeAlias = str | Sequence[str | Feature] | None
-Names: TypeAlias = str | Sequence[str] | None
-Labels: TypeAlias = Names | Mapping[str, str]
 Horizon: TypeAlias = int | str | None
 BindingLike: TypeAlias = PathLike | Binding | Mapping[str, Any] | None
+
+READING = ("policy_arg", "normalize", "activation", "weights")
+"""The options of `open_policy`."""
+BINDING = ("binding", "features", "actions", "disabled")
+"""The options of `stated_binding`."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,8 @@ class Model:
         self, texts: Names, file: PathLike | None, needed: bool = True
     ) -> list[Property]:
         """With no texts, all the properties of the file or of the zoo."""
-        texts = [texts] if isinstance(texts, str) else texts or []
         source = read_source(file) if file else self.bundled
-        properties = read_properties(self.program, texts, source)
+        properties = read_properties(self.program, listed(texts), source)
         if needed and not properties:
             raise InputError(
                 "there is no property to check. Add --properties FILE, or one such as "
@@ -54,7 +56,7 @@ class Model:
 def open_model(
     model: object, const: Constants, label: Labels = None, horizon: Horizon = None
 ) -> Model:
-    labels = label_texts(label)
+    labels = listed(label)
     if not isinstance(model, str | os.PathLike) or str(model).startswith("gym:"):
         from secateur.api.gym_models import open_gym
 
@@ -82,12 +84,6 @@ def open_model(
         )
     source = read_source(model)
     return Model(read_program(source, given, labels), None, source)
-
-
-def label_texts(label: Labels) -> Sequence[str]:
-    if isinstance(label, Mapping):
-        return [f"{name}={expression}" for name, expression in label.items()]
-    return [label] if isinstance(label, str) else label or ()
 
 
 def open_policy(policy: object, policy_arg: Arguments = None, **options: Any) -> Policy:

@@ -75,6 +75,7 @@ def _describe_model(model: Model) -> dict[str, Any]:
     for variable in variables if program.initial else ():
         variable["initial"] = None
     labels, internal = program.scope.labels.items(), ["start_chance"] if program.episodes else []
+    actions = [each.name for each in program.actions] if program.episodes else program.action_names
     return {
         "name": program.name,
         "type": program.type,
@@ -85,9 +86,7 @@ def _describe_model(model: Model) -> dict[str, Any]:
             for name, each in program.scope.names.items()
             if isinstance(each, Formula) and name[0] != "_" and name not in internal
         ],
-        "actions": [each.name for each in program.actions]
-        if program.episodes
-        else program.action_names,
+        "actions": actions,
         "labels": {name: " ".join(label.body.span.text.split()) for name, label in labels},
         "rewards": [each.name or str(number) for number, each in enumerate(program.rewards, 1)],
         "properties": {each.title: each.text for each in model.properties(None, None, False)},

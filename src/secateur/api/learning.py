@@ -1,7 +1,7 @@
 """`secateur train` on a model, and the Gymnasium environment behind it."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,13 +11,10 @@ from secateur.api.inputs import (
     Constants,
     Features,
     Horizon,
-    Labels,
-    Names,
-    label_texts,
     open_model,
     stated_binding,
 )
-from secateur.api.options import require_rate, require_whole
+from secateur.api.options import Labels, Names, flag, listed, require_rate, require_whole
 from secateur.checking.control import Control
 from secateur.environments.space import StateSpace
 from secateur.environments.tables import CompiledModel
@@ -104,18 +101,14 @@ def train_on_model(
         "disabled": control.binding.disabled,
         "hidden": ",".join(map(str, widths)),
         "steps": steps,
-        "max-steps": max_steps,
-        "learning-rate": learning_rate,
+        "max_steps": max_steps,
+        "learning_rate": learning_rate,
         "seed": str(seed),
     }
-    command = ["secateur", "train", opened.program.name, "--algo", algo]
-    for text in [property] if isinstance(property, str) else property or ():
-        command += ["--property", text]
-    command += [word for text in label_texts(label) for word in ("--label", text)]
-    command += [word for name, v in options.items() if v for word in (f"--{name}", str(v))]
+    command = _command(opened.program.name, algo, property, label, options)
 
     def best() -> Policy:
-        provenance = {"command": shlex.join(command), "kept_step": selection.step}
+        provenance = {"command": command, "kept_step": selection.step}
         return Policy(selection.network, control.binding, provenance, scores=_SCORES[algo])
 
     try:
@@ -176,10 +169,20 @@ def _control(program: Program, stated: Binding) -> Control:
     return Control(space, binding, remember=True)
 
 
+def _command(
+    model: str, algo: str, property: Names, label: Labels, options: Mapping[str, object]
+) -> str:
+    pairs = [("algo", algo), *(("property", text) for text in listed(property))]
+    pairs += [("label", text) for text in listed(label)]
+    pairs += [(key, str(value)) for key, value in options.items() if value]
+    words = [word for key, text in pairs for word in (flag(key), text)]
+    return shlex.join(["secateur", "train", model, *words])
+
+
 def _as_text(const: Constants) -> str | None:
     if const is None or isinstance(const, str):
         return const
-    return ",".join(f"{name}={value}" for name, value in const.items())
+    return ",".join(listed(const))
 
 
 def _widths(hidden: str | Sequence[int]) -> list[int]:

@@ -1,30 +1,45 @@
 """Checks on the options of any command."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from inspect import signature
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from secateur.errors import InputError
 
+Names: TypeAlias = str | Sequence[str] | None
+Labels: TypeAlias = Names | Mapping[str, str]
+
+_EXACT_ONLY = ("property", "properties", "label", "best", "horizon")
 _EXACTLY = " Give --measure or, if it has a transition table, name it gym:ID to check it exactly."
+
+
+def flag(keyword: str) -> str:
+    return f"--{keyword.replace('_', '-')}"
+
+
+def listed(texts: Labels) -> Sequence[str]:
+    """An option that may be repeated, as the command line would give it."""
+    if isinstance(texts, Mapping):
+        return [f"{name}={text}" for name, text in texts.items()]
+    return [texts] if isinstance(texts, str) else texts or ()
 
 
 def require_whole(least: int, most: int = 2**62, **options: object) -> None:
     for name, value in options.items():
         if not (isinstance(value, int | np.integer) and least <= value <= most):
-            flag, end = name.replace("_", "-"), f" to {most:,}" if most < 2**62 else " up"
-            raise InputError(f"--{flag} must be a whole number from {least}{end}, not {value!r}")
+            span = f"from {least} to {most:,}" if most < 2**62 else f"from {least} up"
+            raise InputError(f"{flag(name)} must be a whole number {span}, not {value!r}")
 
 
 def require_number(**options: object) -> None:
     for name, value in options.items():
         if not (isinstance(value, Real) and float(value) >= 0):
-            raise InputError(f"--{name} must be a number from 0 up, not {value!r}")
+            raise InputError(f"{flag(name)} must be a number from 0 up, not {value!r}")
 
 
 def require_rate(learning_rate: float) -> None:
@@ -38,7 +53,7 @@ def options_of(
     """The given options, if the function takes them all."""
     for name in given:
         if name not in signature(function).parameters:
-            raise InputError(f"--{name.replace('_', '-')} is not an option of {owner}")
+            raise InputError(f"{flag(name)} is not an option of {owner}")
     return given
 
 
@@ -73,7 +88,21 @@ def only_given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: part for key, part in options.items() if part is not None and part is not False}
 
 
+def given_to(
+    command: Callable[..., object], arguments: Sequence[object], keywords: Mapping[str, object]
+) -> dict[str, Any]:
+    """The options of one call by their names, with numpy's numbers as Python's."""
+    named = dict(zip(signature(command).parameters, arguments, strict=False)) | {**keywords}
+    return {
+        key: part.tolist() if isinstance(part, np.ndarray | np.generic) else part
+        for key, part in only_given(named).items()
+    }
+
+
+def picked(options: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    return {key: options.get(key) for key in keys}
+
+
 def refuse_options(options: Mapping[str, object], taken: Collection[str], what: str) -> None:
     for key in sorted(only_given(options).keys() - set(taken)):
-        advice = _EXACTLY if key in ("property", "properties", "label", "best", "horizon") else ""
-        raise InputError(f"--{key.replace('_', '-')} is not for {what}.{advice}")
+        raise InputError(f"{flag(key)} is not for {what}.{_EXACTLY * (key in _EXACT_ONLY)}")

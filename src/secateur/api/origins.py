@@ -10,35 +10,31 @@ from typing import Any
 
 from secateur import zoo
 from secateur.api.factories import is_factory
-from secateur.api.options import only_given
+from secateur.api.options import flag, only_given
+from secateur.errors import InputError
 from secateur.files import reading
 from secateur.workers.parcels import is_users
 from secateur.workers.pieces import digest
 
-_INPUTS = (
-    "model",
-    "env",
-    "target",
-    "policy",
-    "against",
-    "properties",
-    "binding",
-    "normalize",
-    "table",
-)
+_POLICIES = ("policy", "against")
+_INPUTS = ("model", "env", "target", *_POLICIES, "properties", "binding", "normalize", "table")
+_OUTPUTS = ("out", "csv", "plot", "export", "report")
+_TREES = ("tree.json", "tree.safetensors")  # What `explain` writes that is a policy too.
 # These change only what is written, or pieces that are named after what they depend on.
-_FREE = (
-    "out",
-    "csv",
-    "plot",
-    "at",
-    "leaves",
-    "goal",
-    "last_action",
-    "scored",
-    "options",
-    "running",
-)
+_FREE = {"out", "csv", "plot", "at", "leaves", "goal", "last_action", "scored"}
+_FREE |= {"options", "running"}
+
+
+def require_inputs_spared(given: Mapping[str, Any]) -> None:
+    """Refuse to write over a file that the run reads."""
+    for key in _OUTPUTS:
+        for path in map(Path, words_of(key, given.get(key)) or ()):
+            for written in filter(os.path.isfile, [path, *(path / name for name in _TREES)]):
+                if any(map(written.samefile, _inputs(given))):
+                    raise InputError(
+                        f"cannot write {written}: this command reads it, and it would be lost. "
+                        f"Give another {flag(key)}."
+                    )
 
 
 def file_digests(given: Mapping[str, Any]) -> dict[str, str]:
@@ -66,7 +62,7 @@ def input_facts(options: Mapping[str, Any]) -> dict[str, str]:
         if key not in _FREE:
             files, words = file_digests({key: value}), words_of(key, value)
             named = [word for word in words or () if word not in files]
-            name = "the model" if key in ("model", "env") else f"--{key.replace('_', '-')}"
+            name = "the model" if key in ("model", "env") else flag(key)
             facts[name] = digest([list(files.values()), value if words is None else named])
     return facts
 
@@ -80,6 +76,13 @@ def words_of(key: str, value: object) -> list[str] | None:
     parts = value if isinstance(value, list | tuple) else [value]
     plain = all(isinstance(part, str | int | float | os.PathLike) for part in parts)
     return list(map(str, parts)) if plain else None
+
+
+def _inputs(given: Mapping[str, Any]) -> list[Path]:
+    """With the module of a factory in the current folder, which is not imported yet."""
+    factories = filter(is_factory, map(given.get, _POLICIES))
+    modules = [Path(*each.partition(":")[0].split(".")).with_suffix(".py") for each in factories]
+    return [*(file for _, file in _files(given)), *filter(Path.is_file, modules)]
 
 
 def _files(given: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
@@ -108,7 +111,7 @@ def _external_data(file: Path) -> list[Path]:
 
 
 def _factories(given: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
-    for policy in filter(is_factory, (given.get("policy"), given.get("against"))):
+    for policy in filter(is_factory, map(given.get, _POLICIES)):
         if file := getattr(sys.modules.get(policy.partition(":")[0]), "__file__", None):
             yield policy, Path(file)
 

@@ -1,16 +1,16 @@
 """`secateur prune`."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from secateur.api.cases import AllOptions, Case
-from secateur.api.inputs import Labels, Names, way_of_acting
+from secateur.api.inputs import way_of_acting
 from secateur.api.options import (
+    Labels,
+    Names,
     is_game,
     only_given,
     refuse_options,
@@ -112,12 +112,6 @@ def prune(
         bound = case.policy(policy)
         judge = case.task(bound, way_of_acting(bound, stochastic, epsilon))
     require_savable(bound, out)
-    if (
-        out
-        and isinstance(policy, str | os.PathLike)
-        and Path(policy).resolve() == Path(out).resolve()
-    ):
-        raise InputError(f"cannot write {out}: it is --policy, whose weights would be lost")
     zeros = np.zeros(bound.binding.inputs)
     plan = Plan(bound, methods, layer, read_amounts(amounts), samples, seed, chosen, zeros)
     jobs = plan.jobs()

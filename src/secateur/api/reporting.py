@@ -10,10 +10,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-import numpy as np
-
-from secateur.api.inputs import label_texts
-from secateur.api.options import only_given
+from secateur.api.options import flag, given_to, listed
 from secateur.api.origins import factory_digests, file_digests, words_of
 from secateur.files import make_folder, require_writable
 from secateur.shown import Shown
@@ -41,13 +38,7 @@ def reported(command: Callable[Arguments, Result]) -> Callable[Arguments, Result
             return command(*arguments, **keywords)
         from secateur.report.page import write_report
 
-        given: dict[str, Any] = (
-            dict(zip(signature(command).parameters, arguments, strict=False)) | keywords
-        )
-        given = {
-            k: v.tolist() if isinstance(v, np.ndarray | np.generic) else v
-            for k, v in only_given(given).items()
-        }
+        given = given_to(command, arguments, keywords)
         if "out" in given and Path(given["out"]) == Path(path).parent:
             make_folder(given["out"])
         require_writable(path, [".html", ".htm"])
@@ -71,7 +62,7 @@ def _public(given: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(pairs := given.get("policy_arg"), Mapping):
         public["policy_arg"] = {k: "..." if _SECRET.fullmatch(k) else v for k, v in pairs.items()}
     elif pairs:
-        public["policy_arg"] = list(map(_masked, label_texts(pairs)))
+        public["policy_arg"] = list(map(_masked, listed(pairs)))
     return public
 
 
@@ -93,14 +84,13 @@ def _command(command: Callable[..., object], given: Mapping[str, Any]) -> str:
         return f"secateur.{name}({', '.join(f'{k}={_literal(v)}' for k, v in given.items())})"
     line, first = ["secateur", name], next(iter(signature(command).parameters))
     for key, parts in words.items():
-        flag = f"--{key.replace('_', '-')}"
         if key == first and key != "out":
             line[2:2] = parts or ()
         elif given[key] is True:
-            line.append(flag)
+            line.append(flag(key))
         else:
             for part in [_JOINED[key].join(parts or ())] if key in _JOINED else parts or ():
-                line += [f"{flag}={part}"] if part.startswith("-") else [flag, part]
+                line += [f"{flag(key)}={part}"] if part.startswith("-") else [flag(key), part]
     return shlex.join(line)
 
 

@@ -8,9 +8,8 @@ from inspect import signature
 from typing import Any, ParamSpec, TypedDict, TypeVar
 
 from secateur import limits, memory, threads
-from secateur.api.inputs import Labels, label_texts
-from secateur.api.options import require_whole
-from secateur.api.origins import code_digests, input_facts
+from secateur.api.options import Labels, given_to, listed, require_whole
+from secateur.api.origins import code_digests, input_facts, require_inputs_spared
 from secateur.api.reporting import reported
 from secateur.errors import InputError, suggest
 from secateur.files import PathLike, make_folder
@@ -40,7 +39,7 @@ def command(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
     @reported
     @wraps(function)
-    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    def limited(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         taken: dict[str, Any] = {k: keywords.pop(k, None) for k in Running.__optional_keys__}
         if (jobs := taken["jobs"]) is not None:
             require_whole(1, _MOST_JOBS, jobs=jobs)
@@ -51,6 +50,11 @@ def command(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
             spreading.spread(jobs, taken["cluster"]),
         ):
             return function(*arguments, **keywords)
+
+    @wraps(function)
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        require_inputs_spared(given_to(function, arguments, keywords))
+        return limited(*arguments, **keywords)
 
     return run
 
@@ -82,7 +86,7 @@ def require_known(keywords: Mapping[str, object], known: Any) -> None:
 
 def _amounts(limit: Labels, max_states: int | None) -> dict[str, object]:
     amounts: dict[str, object] = {} if max_states is None else {"states": max_states}
-    for pair in label_texts(limit):
+    for pair in listed(limit):
         name, equals, amount = pair.partition("=")
         if not equals:
             raise InputError(f"--limit takes NAME=N, as in memory=16G, not {pair}")

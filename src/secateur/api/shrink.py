@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Unpack
 
 from secateur.api.cases import Case, Options
-from secateur.api.inputs import Names, way_of_acting
-from secateur.api.options import require_number, require_whole
+from secateur.api.inputs import way_of_acting
+from secateur.api.options import Names, require_number, require_whole
 from secateur.api.running import command
 from secateur.checking.search import Search
 from secateur.errors import UnsupportedError

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
-from secateur.api.inputs import BindingLike, Constants, Features, Horizon, Labels, Names
+from secateur.api.inputs import BindingLike, Constants, Features, Horizon
 from secateur.api.learning import train_on_model
-from secateur.api.options import options_of
+from secateur.api.options import Labels, Names, is_game, options_of
 from secateur.api.running import Running, command, require_known
 from secateur.errors import InputError, require_one_of
 from secateur.extras import require_extra
@@ -53,7 +53,7 @@ def train(
     require_known(given.pop("running"), Running)
     require_one_of("algorithm", algo, ["dqn", "ppo", "rainbow"])
     if algo != "rainbow":
-        if str(model).startswith("ALE/"):
+        if is_game(model):
             raise InputError(f"{model} is an Atari game, which takes --algo rainbow")
         return train_on_model(model, algo, **options_of(train_on_model, f"--algo {algo}", given))
     require_extra("atari", "--algo rainbow")
@@ -61,6 +61,5 @@ def train(
     from secateur.api.rainbow import plan_run, train_rainbow
 
     options = {key: value for key, value in given.items() if key not in ("out", "resume")}
-    return train_rainbow(
-        *plan_run(str(model), **options_of(plan_run, "--algo rainbow", options)), out, resume
-    )
+    planned = plan_run(str(model), **options_of(plan_run, "--algo rainbow", options))
+    return train_rainbow(*planned, out, resume)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secateur.arrays import Bools, Floats
+from secateur.checking.control import Acting
 from secateur.checking.results import FORMAT_VERSION
 from secateur.environments.outcomes import Outcome
 from secateur.errors import InputError
@@ -35,10 +36,8 @@ class Measure(NamedTuple):
 
 
 def read_measure(text: str, max_steps: int) -> Measure:
-    found = next(
-        filter(None, (re.fullmatch(form, text.strip(), re.DOTALL) for form in _FORMS)), None
-    )
-    if not found:
+    matches = (re.fullmatch(form, text.strip(), re.DOTALL) for form in _FORMS)
+    if not (found := next(filter(None, matches), None)):
         raise InputError(
             f"unknown measure {text}. Give return for its mean or, for a probability, one such as "
             "'return>=200', 'terminates<=100' or 'ever x>0.5'."
@@ -104,12 +103,14 @@ class EstimateResult(Shown):
         }
 
 
-def estimates(
+def estimate(
     measures: Sequence[Measure],
     outcomes: Sequence[Outcome],
     held: Mapping[Measure, Bools],
+    max_steps: int,
     seed: int,
-) -> tuple[Estimated, ...]:
+    acting: Acting,
+) -> EstimateResult:
     """`held` says for each condition in which episodes it ever did."""
     scores, steps, finished = map(np.array, zip(*outcomes, strict=True))
 
@@ -120,16 +121,11 @@ def estimates(
             return _chance(measure, finished & (steps <= float(measure.operand or np.inf)))
         if measure.relation and measure.operand:
             return _chance(measure, _RELATIONS[measure.relation](scores, float(measure.operand)))
-        return Estimated(
-            measure.text,
-            float(scores.mean()),
-            *mean_interval(scores, seed),
-            len(scores),
-            "bootstrap",
-            True,
-        )
+        mean, ends = float(scores.mean()), mean_interval(scores, seed)
+        return Estimated(measure.text, mean, *ends, len(scores), "bootstrap", True)
 
-    return tuple(map(one, measures))
+    setting = (max_steps, float(np.mean(~finished)), seed, acting.name, acting.epsilon)
+    return EstimateResult(tuple(map(one, measures)), len(outcomes), *setting)
 
 
 def mean_interval(values: Floats, seed: int) -> tuple[float, float]:
@@ -150,6 +146,5 @@ def _chance(measure: Measure, happened: Bools) -> Estimated:
 
     test = binomtest(int(happened.sum()), len(happened))
     low, high = map(float, test.proportion_ci(CONFIDENCE, "exact"))
-    return Estimated(
-        measure.text, float(test.statistic), low, high, len(happened), "Clopper-Pearson", False
-    )
+    chance = float(test.statistic)
+    return Estimated(measure.text, chance, low, high, len(happened), "Clopper-Pearson", False)

@@ -50,11 +50,9 @@ class Payoff:
 
     def final_values(self, chain: Chain, engine: str = "auto") -> Floats:
         """What each state is worth after the `steps`."""
-        return (
-            _evaluation(chain, engine).query(self.tail, "max").value
-            if self.tail
-            else self.main.ends
-        )
+        if self.tail is None:
+            return self.main.ends
+        return _evaluation(chain, engine).query(self.tail, "max").value
 
     def values(self, chain: Chain, final: Floats) -> Iterator[Floats]:
         """What each state is worth at the start, after one step, and so on."""

@@ -137,9 +137,8 @@ class Search:
                 raise
             self.stopped = "limit" if isinstance(error, LimitError) else "interrupt"
         if self.best is None:
-            what = (
-                "tree over these variables" if math.isinf(below) else "network with fewer weights"
-            )
+            tree = math.isinf(below)
+            what = "tree over these variables" if tree else "network with fewer weights"
             advice = " Try a larger --budget." * (self.stopped == "budget")
             if not advice and any(not isinstance(x.original.value, bool) for x in self.required):
                 advice = " Try a larger --tolerance."

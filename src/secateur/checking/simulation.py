@@ -6,7 +6,7 @@ import numpy as np
 
 from secateur.arrays import Floats
 from secateur.checking.driving import Driver
-from secateur.checking.measures import EstimateResult, Measure, estimates
+from secateur.checking.measures import EstimateResult, Measure, estimate
 from secateur.environments.observations import OverObservations
 from secateur.environments.outcomes import collect
 from secateur.environments.simulator import SIDE_BY_SIDE, View
@@ -30,13 +30,9 @@ class Simulation:
             store.require_same("simulation", self.facts(network))
         numbers = range(self._episodes)
         played = collect(_play, (self, network), numbers, SIDE_BY_SIDE, "the policy", [network])
-        outcomes, held = played.outcomes, played.joined("held")
-        found = estimates(
-            self._measures, outcomes, dict(zip(self._watched, held.T, strict=True)), simulator.seed
-        )
-        cut_short = float(np.mean([not each.finished for each in outcomes]))
-        setting = (simulator.max_steps, cut_short, simulator.seed, acting.name, acting.epsilon)
-        return EstimateResult(found, self._episodes, *setting)
+        held = dict(zip(self._watched, played.joined("held").T, strict=True))
+        setting = (simulator.max_steps, simulator.seed, acting)
+        return estimate(self._measures, played.outcomes, held, *setting)
 
     def facts(self, network: Network) -> Piece:
         return self._driver.facts(network)

@@ -21,10 +21,9 @@ def check_chain(chain: Chain, properties: Sequence[Property], engine: str) -> Ch
     checker, matrix = Checker(chain, engine), chain.matrix
     answers = tuple(checker.answer(each) for each in properties)
     result = CheckResult(matrix.states, matrix.rows, len(matrix.targets), answers)
-    episodes = chain.space.program.episodes
-    return (
-        replace(result, horizon=episodes.horizon, starts=len(chain.initial)) if episodes else result
-    )
+    if episodes := chain.space.program.episodes:
+        return replace(result, horizon=episodes.horizon, starts=len(chain.initial))
+    return result
 
 
 def explore(

@@ -18,6 +18,16 @@ _FIRST_SEED, _SEEDS_APART = 1000, 100_003
 _NOOP_STARTS = 30
 
 
+def find_rom(game: str) -> str:
+    """The file for an id such as ALE/Pong-v5."""
+    names = [rom for rom in roms.get_all_rom_ids() if rom not in _TWO_PLAYERS_ONLY]
+    known = {f"ALE/{rom_id_to_name(rom)}-v5": rom for rom in names}
+    if game not in known:
+        name = game.rpartition("/")[2].partition("-")[0].removesuffix("NoFrameskip")
+        raise InputError(f"unknown game {game}. {suggest(f'ALE/{name}-v5', known)}")
+    return str(roms.get_rom_path(known[game]))
+
+
 @dataclass(frozen=True)
 class Game:
     """Episode k begins with k mod 30 no-op frames, and has an emulator seed of its own.
@@ -32,12 +42,7 @@ class Game:
 
     @cached_property
     def rom(self) -> str:
-        names = [rom for rom in roms.get_all_rom_ids() if rom not in _TWO_PLAYERS_ONLY]
-        known = {f"ALE/{rom_id_to_name(rom)}-v5": rom for rom in names}
-        if self.id not in known:
-            name = self.id.rpartition("/")[2].partition("-")[0].removesuffix("NoFrameskip")
-            raise InputError(f"unknown game {self.id}. {suggest(f'ALE/{name}-v5', known)}")
-        return str(roms.get_rom_path(known[self.id]))
+        return find_rom(self.id)
 
     @cached_property
     def actions(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ behind a property once all the other features are cut.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from functools import cache, partial
 from itertools import accumulate
@@ -75,22 +75,23 @@ def importance(
         credits=dict(ranked),
         samples=None if exact else samples,
         without_any=check(0),
-        minimal=None
-        if minimal is None
-        else tuple(x for k, x in enumerate(names) if minimal >> k & 1),
+        minimal=None if minimal is None else _members(names, minimal),
         minimal_check=None if minimal is None else check(minimal),
     )
 
 
+def _members(names: Iterable[str], coalition: int) -> tuple[str, ...]:
+    return tuple(name for k, name in enumerate(names) if coalition >> k & 1)
+
+
 def _check(fills: Fills, shared: tuple[Task, Network], coalition: int) -> Piece:
     task, network = shared
-    cut = [name for k, name in enumerate(fills) if not coalition >> k & 1]
+    cut = _members(fills, ~coalition)
     inputs = {column: fill for name in cut for column, fill in fills[name].items()}
     pruned = network.without_inputs(inputs)
+    scorer = partial(_scores, task.control, pruned, list(inputs))
     try:
-        return asdict(
-            task.verifier.check(pruned, partial(_scores, task.control, pruned, list(inputs)))
-        )
+        return asdict(task.verifier.check(pruned, scorer))
     except InputError as error:
         raise type(error)(f"after cutting {', '.join(cut)}: {error}") from None
 

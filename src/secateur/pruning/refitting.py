@@ -97,9 +97,8 @@ class Refitter:
 
     def _thin(self, count: int, batch: Batch, random: np.random.Generator) -> None:
         """What a dropped weight or unit gave on average is added to the biases."""
-        if (
-            share := _SPARE * count / sum(table[VALUE, :, :-1].size for table in self._tables)
-        ) < 0.8:
+        share = _SPARE * count / sum(table[VALUE, :, :-1].size for table in self._tables)
+        if share < 0.8:
             for k, (mean, inputs, error) in enumerate(self._sensed(batch, random)[1:]):
                 effects = error @ self._tables[k + 1][VALUE, :, :-1] * inputs
                 order = np.argsort(-np.vecdot(effects.T, effects.T), kind="stable")

@@ -135,6 +135,12 @@ class PruneResult(Shown, Generic[Check]):
             for series, samples in grouped.items()
         }
 
+    def by_kind(self) -> tuple[dict[str, list[Step]], list[Step]]:
+        """The curves that have amounts, and the single cuts, such as those of features."""
+        series = self.curves()
+        curves = {name: row for name, row in series.items() if row[0].points[0].amount is not None}
+        return curves, [step for name, row in series.items() if name not in curves for step in row]
+
     def to_dict(self) -> dict[str, Any]:
         original = self.original
         return {

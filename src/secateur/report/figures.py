@@ -25,9 +25,7 @@ def write_plot(result: PruneResult[Any], path: PathLike) -> None:
 
 
 def sweep_figure(result: PruneResult[Any]) -> Figure:
-    series, answers = result.curves(), result.original.results
-    curves = {name: row for name, row in series.items() if row[0].points[0].amount is not None}
-    bars = [step for name, steps in series.items() if name not in curves for step in steps]
+    (curves, bars), answers = result.by_kind(), result.original.results
     columns, height = bool(curves) + bool(bars), max(3.2, 0.22 * len(bars) + 1)
     figure = Figure((6.4 * columns, min(height * len(answers), 200)), layout="constrained")
     grid = figure.subplots(len(answers), columns, squeeze=False)

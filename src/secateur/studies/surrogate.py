@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secateur import zoo
-from secateur.api.explain_games import plan_rollouts
+from secateur.api.games import plan_rollouts
+from secateur.api.options import listed
 from secateur.environments.atari import Game
 from secateur.errors import InputError, require_one_of
 from secateur.extras import require_extra
@@ -80,7 +81,7 @@ def reproduce_surrogate(
 def _names(games: str | Sequence[str] | None) -> list[str]:
     """`pong`, `Pong` and `ALE/Pong-v5` are one game, as are `Ms Pacman` and `MsPacman`."""
     known = {name.lower(): name for name in published_surrogate.TEST}
-    texts = [games] if isinstance(games, str) else games or list(known)
+    texts = listed(games) or list(known)
     names = [
         "".join(filter(str.isalnum, part.strip().removeprefix("ALE/").removesuffix("-v5")))
         for text in texts

@@ -43,9 +43,7 @@ def _blocks(result: PruneResult[Any]) -> Iterator[Block]:
 
 
 def charts(result: PruneResult[Any]) -> Iterator[Chart]:
-    series, estimated = result.curves(), isinstance(result.original, EstimateResult)
-    curves = {name: row for name, row in series.items() if row[0].points[0].amount is not None}
-    single = [step for name, steps in series.items() if name not in curves for step in steps]
+    (curves, single), estimated = result.by_kind(), isinstance(result.original, EstimateResult)
     for k, answer in enumerate(result.original.results):
         title = answer.title() + " (estimated)" * estimated
         before = level_of("unpruned", answer.numbers())
@@ -108,7 +106,8 @@ def sweep_tables(result: PruneResult[Any]) -> Iterator[Block]:
             rows.append([first.feature or amounts, *cells, span(min(counts), max(counts))])
         sampled = ": mean (lowest to highest)" if len(steps[0].points) > 1 else ""
         header = "feature" if steps[0].points[0].feature else "amount"
-        yield table([header, *titles, "fallback states"], rows, f"{series}{sampled}")
+        headers = [header, *titles, *["fallback states"] * bool(result.original.disabled)]
+        yield table(headers, [row[: len(headers)] for row in rows], f"{series}{sampled}")
     summary = [
         [title, value_of(answers[k]), end, value_of(point.check.results[k]), point.describe()]
         for k, (title, points) in enumerate(zip(titles, result.extremes(), strict=True))

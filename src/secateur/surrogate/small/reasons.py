@@ -26,8 +26,8 @@ class Reason(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Why(Decision):
-    """`path` has the tests that lead to the tree's action, each `about` an object. The values of
-    the `reasons` have the same sum as those of the columns."""
+    """`path` has the tests that lead to the tree's action, each `about` an object, without
+    those that a later one implies. The `reasons` have the same sum as the columns' values."""
 
     path: tuple[str, ...]
     about: tuple[str, ...]
@@ -52,11 +52,14 @@ class Reasoner:
 
     def why(self, episode: int, step: int) -> Why:
         data, tree, row = self.data, self.tree, self.data.row(episode, step)
-        node, path, about = 0, list[str](), []
+        node, turns = 0, dict[tuple[int, bool], Turn]()
         while not tree.is_leaf[node]:
-            turn = Turn(node, bool(data.features[row, tree.column[node]] > tree.threshold[node]))
-            about.append(data.columns[tree.column[node]].about[0])
-            node, path = int(tree.children[node, int(turn.above)]), [*path, self.phrases[turn]]
+            column = int(tree.column[node])
+            above = bool(data.features[row, column] > tree.threshold[node])
+            turns[column, above] = Turn(node, above)  # It implies the one that it replaces.
+            node = int(tree.children[node, int(above)])
+        path = [self.phrases[turn] for turn in turns.values()]
+        about = [data.columns[column].about[0] for column, _ in turns]
         action, values = int(tree.actions[node]), self.values(row)
         if (taken := data.taken(np.array([action]), np.array([row]))[0]) != action:
             path.append(f"{data.actions[action]} is not offered")
