@@ -14,6 +14,7 @@ from secateur.api.reporting import _public
 from secateur.cli import main
 from secateur.report.blocks import Line, Lines
 from secateur.report.interactive import specification
+from secateur.report.views.checks import VIEW
 
 DRONE = """mdp
 const double p = 0.2;
@@ -223,6 +224,12 @@ def test_a_chart_does_not_magnify_the_solvers_error():
     chart = Lines("goal", "steps", "value", [Line("checked", [0, 1], [0.49, 0.489999998])], {})
     low, high = specification(chart)["layout"]["yaxis"]["range"]
     assert high - low > 0.01
+
+
+def test_an_infinite_reward_has_no_chart(write):
+    model = write("dtmc module m x:bool; [] true -> true; endmodule rewards true:1; endrewards")
+    result = secateur.check(model, None, ["R=? [ F x ]", "P=? [ F x ]"])
+    assert [chart.title for chart in VIEW.charts(result)] == ["Values from 0 to 1"]
 
 
 @pytest.mark.parametrize("command", ["prune --amounts 1", "shrink --budget 1", "distill"])

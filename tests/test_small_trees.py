@@ -1,6 +1,7 @@
 """The default recipe of `explain` on the real emulator, with an agent whose cause is known."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,9 +12,13 @@ import secateur
 from secateur import InputError
 from secateur.cli import main
 from secateur.policies.pixels.protocol import CheckedAgent
+from secateur.policies.tree import LEAF, Tree
+from secateur.report.scenes import step_figure
 from secateur.surrogate.growing import Grower
 from secateur.surrogate.rollouts import play
 from secateur.surrogate.sketches import Bins, leaves_of, subtrees
+from secateur.surrogate.small.columns import Column
+from secateur.surrogate.small.reasons import Reasoner
 
 PONG = "ALE/Pong-v5"
 
@@ -35,6 +40,32 @@ def test_an_agent_that_follows_the_ball_is_explained_by_the_ball_and_the_paddle_
     test = result.edit_test
     assert test.top.action_changed > 2 * test.other_sprite.action_changed
     assert test.top.score_change > test.other_object.score_change
+
+
+def test_a_path_leaves_out_a_test_that_a_later_one_implies():
+    children = np.array([[1, 2], [LEAF, LEAF], [3, 4], [LEAF, LEAF], [LEAF, LEAF]])
+    counts = np.array([[2, 1], [1, 0], [1, 1], [1, 0], [0, 1]])
+    tree = Tree(children, np.zeros(5, int), np.array([1.0, 0, 5, 0, 0]), counts)
+    data = SimpleNamespace(
+        columns=[Column("x", ("x",), "x is {}")],
+        features=np.array([[9], [3]], np.float32),
+        actions=("stay", "go"),
+        action=[1, 0],
+        row=lambda episode, step: step,
+        taken=lambda actions, rows: actions,
+    )
+    paths = [Reasoner(data, tree).why(0, step).path for step in (0, 1)]
+    assert paths == [("x is more than 5",), ("x is more than 1", "x is at most 5")]
+
+
+def test_labels_of_objects_that_touch_do_not_cover_each_other():
+    objects = [(f"alien{k}", (70 + k, 3, 78 + k, 12), 0.1 * k + 0.1) for k in range(4)]
+    why = SimpleNamespace(episode=0, step=0, agent_action="a", tree_action="a", path=())
+    screen = np.zeros((210, 160, 3), np.uint8)
+    still = SimpleNamespace(why=why, screen=screen, objects=objects, counterfactual=None)
+    (figure := step_figure(still, "", "")).draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 4
 
 
 def test_a_counterfactual_is_drawn_and_put_to_the_agent(small):

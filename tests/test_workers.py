@@ -109,7 +109,7 @@ WORK = {
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """A scheduler's address, and a way to add a worker. None of them can import these tests."""
+    """A scheduler's address, its workers, and a way to add one. None can import these tests."""
     folder = tmp_path_factory.mktemp("cluster")
     file = folder / "scheduler.json"
     with ExitStack() as stack:
@@ -123,13 +123,14 @@ def cluster(tmp_path_factory):
 
         start("scheduler", "--port", 0)
         wait_until(lambda: file.exists() and file.read_text().endswith("}"))
-        workers = [start("worker", "--nthreads", 1, "--no-nanny") for _ in range(2)]
+        add_worker = partial(start, "worker", "--nthreads", 1, "--no-nanny")
+        workers = [add_worker() for _ in range(2)]
         address = json.loads(file.read_text())["address"]
         from distributed import Client
 
         with Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, 60)
-        yield address, workers
+        yield address, workers, add_worker
 
 
 @pytest.fixture(scope="module")
@@ -221,8 +222,8 @@ def test_the_threads_of_one_worker_take_turns_in_storm(write, monkeypatch):
     assert set(crowds) == {1}
 
 
-def test_a_sweep_survives_the_death_of_a_worker(cluster, tmp_path):
-    address, workers = cluster
+def test_a_sweep_survives_the_death_of_its_workers(cluster, tmp_path, capsys):
+    address, workers, add_worker = cluster
     sweep = ("zoo:avoidance", "zoo:avoidance")
     with ThreadPoolExecutor() as pool:
         spread = pool.submit(
@@ -230,7 +231,13 @@ def test_a_sweep_survives_the_death_of_a_worker(cluster, tmp_path):
         )
         wait_until(lambda: kept_pieces(tmp_path) >= 5 or spread.done())
         workers[0].kill()
+        wait_until(lambda: kept_pieces(tmp_path) >= 15 or spread.done())
+        workers[1].kill()
         assert kept_pieces(tmp_path) < 45
+        try:
+            wait_until(lambda: "Waiting for a worker" in capsys.readouterr().err)
+        finally:
+            add_worker()
         assert spread.result(120) == secateur.prune(*sweep, amounts="0:1:0.02")
 
 

@@ -34,13 +34,14 @@ def usable_memory() -> int:
     amounts = [psutil.virtual_memory().available + used_memory()]
     if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         amounts.append(addresses - used_addresses() + used_memory())
-    for file in _cgroup_files():
+    for file in _cgroup_files(_CGROUPS):
         with suppress(OSError, ValueError):  # It says "max" where there is no limit.
             amounts.append(int(file.read_text()))
     return int(min(amounts) * _USABLE_SHARE)
 
 
-def _cgroup_files() -> list[Path]:
+@cache
+def _cgroup_files(root: Path) -> list[Path]:
     """The limits of this process's control group and of those above it, in versions 2 and 1."""
     groups = [Path()]
     with suppress(OSError):
@@ -49,4 +50,5 @@ def _cgroup_files() -> list[Path]:
             if controllers in ("", "memory"):
                 groups += [Path(name[1:]), *Path(name[1:]).parents]
     forms = ("{}/memory.max", "memory/{}/memory.limit_in_bytes")
-    return [_CGROUPS / form.format(group) for group in groups for form in forms]
+    files = {root / form.format(group) for group in groups for form in forms}
+    return list(filter(os.path.isfile, files))

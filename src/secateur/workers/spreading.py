@@ -29,7 +29,8 @@ class Executor(Protocol):
 
     remote: bool
 
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """Its workers. With none, it says so and waits for one."""
 
     def submit(self, function: Callable[[Any], Result], shared: object) -> Future[Result]: ...
 
@@ -123,7 +124,9 @@ def completed(
             if not any(k < min(failed, default=len(items)) for k in running.values()):
                 break
             # Waking now and then lets the watch on memory in.
-            for future in wait(running, 1, FIRST_COMPLETED).done:
+            if not (done := wait(running, 1, FIRST_COMPLETED).done):
+                room = max(room, _QUEUED * executor.count())  # This also says if none is left.
+            for future in done:
                 if future.exception():
                     failed[running.pop(future)] = future
                 else:

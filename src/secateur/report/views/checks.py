@@ -1,6 +1,7 @@
 """A check, and a path."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite
 from typing import Any
 
 from secateur.checking.estimates import SMALLEST
@@ -107,13 +108,13 @@ def rows_of(result: CheckResult) -> list[dict[str, Any]]:
 
 
 def _charts(result: CheckResult) -> Iterator[Chart]:
-    """Rewards would dwarf the probabilities."""
+    """Rewards would dwarf the probabilities, and an infinite one has no bar."""
     for title, inside in (("Values from 0 to 1", True), ("Other values", False)):
         ends = [
             (name, value)
             for each in result.results
             for name, value in level_of(each.title(), each.numbers()).items()
-            if (0 <= value <= 1) == inside
+            if isfinite(value) and (0 <= value <= 1) == inside
         ]
         if ends:
             yield Bars(title, "value", [name for name, _ in ends], [value for _, value in ends], {})
