@@ -28,9 +28,8 @@ from secateur.policies.storage import require_savable, save_policy
 from secateur.pruning.importance import importance
 from secateur.pruning.plan import FILLS, Amounts, Method, Plan, read_amounts
 from secateur.pruning.results import PruneResult
-from secateur.pruning.sweep import Sweep, ranked
+from secateur.pruning.sweep import Sweep
 from secateur.report.spreadsheet import write_csv
-from secateur.workers import pieces
 
 if TYPE_CHECKING:
     from secateur.checking.simulation import Simulation
@@ -123,13 +122,7 @@ def prune(
     if fill == "mean":
         plan = replace(plan, fill=judge.mean_inputs(bound.network))
     sweep = Sweep(judge, plan)
-    if out:  # A user's function is asked once, so that the network saved is the one checked.
-        pruned = sweep.jobs[0].network()
-        before = sweep.check(bound.network)
-        with pieces.kept_in(None):  # The folder would refuse this network as another policy.
-            result = ranked(before, [sweep.point(jobs[0].cut, pruned)])
-    else:
-        result = sweep.run()
+    result, pruned = sweep.run_one() if out else (sweep.run(), bound.network)
     result = replace(result, fill=fill)
     if shapley:
         assert isinstance(judge, Task)

@@ -56,7 +56,15 @@ class Sweep:
         pairs = zip(self.jobs, checks, strict=True)
         return ranked(before, [Point(**vars(job.cut), check=check) for job, check in pairs])
 
-    def point(self, cut: Cut, network: Network) -> Point[Any]:
+    def run_one(self) -> tuple[PruneResult[Any], Network]:
+        """The only point, with its network. A user's function is asked once, so that is the one
+        that was checked."""
+        ((cut, build),) = self.jobs
+        pruned, before = build(), self.check(self.plan.policy.network)
+        with pieces.kept_in(None):  # The folder would refuse this network as another policy.
+            return ranked(before, [self._point(cut, pruned)]), pruned
+
+    def _point(self, cut: Cut, network: Network) -> Point[Any]:
         try:
             return Point(**vars(cut), check=self.check(network))
         except InputError as error:
@@ -64,7 +72,7 @@ class Sweep:
 
     def _piece(self, number: int) -> Piece:
         cut, build = self.jobs[number]
-        return asdict(self.point(cut, build()).check)
+        return asdict(self._point(cut, build()).check)
 
     def _facts(self, before: CheckResult | EstimateResult) -> Piece:
         """A function of the user's is known by what it cuts."""
