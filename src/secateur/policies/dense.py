@@ -27,18 +27,19 @@ def dense(inputs: Floats, weights: Floats, bias: Floats, floor: float) -> Floats
 
 @summing_kernel
 def _multiply(x: Floats, w: Floats, out: Floats) -> None:
-    """out = x @ w.T, four rows of each at a time. A block at an edge repeats its last row."""
+    """out = x @ w.T, by two rows of x and four of w, whose sums fit in AVX2's 16 registers.
+
+    A block at an edge repeats its last row.
+    """
     for j0 in range(0, len(w), 4):
         j1, j2, j3 = min(j0 + 1, len(w) - 1), min(j0 + 2, len(w) - 1), min(j0 + 3, len(w) - 1)
-        for i0 in range(0, len(x), 4):
-            i1, i2, i3 = min(i0 + 1, len(x) - 1), min(i0 + 2, len(x) - 1), min(i0 + 3, len(x) - 1)
-            zero = out.dtype.type(0)
-            a = b = c = d = (zero, zero, zero, zero)
+        for i0 in range(0, len(x), 2):
+            i1, zero = min(i0 + 1, len(x) - 1), out.dtype.type(0)
+            a = b = (zero, zero, zero, zero)
             for k in range(w.shape[1]):
                 column = (w[j0, k], w[j1, k], w[j2, k], w[j3, k])
                 a, b = _add_scaled(a, x[i0, k], column), _add_scaled(b, x[i1, k], column)
-                c, d = _add_scaled(c, x[i2, k], column), _add_scaled(d, x[i3, k], column)
-            for i, sums in ((i0, a), (i1, b), (i2, c), (i3, d)):
+            for i, sums in ((i0, a), (i1, b)):
                 out[i, j0], out[i, j1], out[i, j2], out[i, j3] = sums
 
 
