@@ -242,13 +242,23 @@ def test_no_command_replaces_the_policy_that_it_reads(command, write, tmp_path, 
     assert file.read_bytes() == before
 
 
-def test_an_export_replaces_neither_the_properties_nor_the_factory(write, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "wanted.txt").write_text(GOAL)
-    (tmp_path / "mine.py").write_text("def make(): ...")
-    for export in ("wanted.txt", "mine.py"):
-        with pytest.raises(secateur.InputError, match=f"cannot write {export}: this command"):
-            secateur.distill(write(GRID), "mine:make", properties="wanted.txt", export=export)
+def test_an_export_replaces_neither_the_properties_nor_the_users_code(write, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    secateur.save_policy(grid_policy(), weights := tmp_path / "grid.safetensors")
+    (wanted := tmp_path / "wanted.txt").write_text(GOAL)
+    (factory := tmp_path / "makes_it.py").write_text("from helps_it import make")
+    (helper := tmp_path / "helps_it.py").write_text("make = lambda file, other: file")
+    given = {"policy_arg": {"file": weights, "other": None}, "properties": wanted}
+    for output in ({"export": helper}, {"export": {factory}}, {"export": wanted}, {"out": weights}):
+        with pytest.raises(secateur.InputError, match="this command reads it"):
+            secateur.distill(write(GRID), "makes_it:make", **given, **output)
+
+
+def test_a_rainbow_agent_does_not_replace_its_checkpoint(tmp_path):
+    with pytest.raises(secateur.InputError, match="--resume keeps the run there"):
+        secateur.train(
+            "ALE/Pong-v5", "rainbow", steps=8, resume=tmp_path, out=tmp_path / "state.safetensors"
+        )
 
 
 def test_an_explanation_does_not_replace_the_tree_that_it_explains(tmp_path):

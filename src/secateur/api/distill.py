@@ -1,6 +1,7 @@
 """`secateur distill`."""
 
 import os
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Unpack
 
 from secateur.api.cases import Case, Options
 from secateur.api.options import Names, require_number, require_whole
+from secateur.api.origins import code_files, require_inputs_spared
 from secateur.api.running import command
 from secateur.checking.search import Search
 from secateur.errors import InputError
@@ -40,7 +42,7 @@ def distill(
 
     The keywords are the command's options, and those of `check`.
     """
-    start = time.monotonic()
+    start, imported = time.monotonic(), set(sys.modules)
     require_number(tolerance=tolerance, budget=budget)
     require_whole(0, seed=seed)
     require_writable(out, SUFFIXES)
@@ -48,6 +50,7 @@ def distill(
     for path in (exports := [export] if isinstance(export, str | os.PathLike) else export):
         _require_exportable(path, case)
     bound = case.policy(policy)
+    require_inputs_spared({"export": export}, code_files({"policy": policy}, imported).values())
     columns = Binding.from_dict({"features": variables}).features or _variables(case.program)
     search = Search(case.task(bound), bound.network, tolerance, start + budget, seed, columns)
     result = smallest_tree(search)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set, ValuesView
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,12 @@ _FREE = {"out", "csv", "plot", "at", "leaves", "goal", "last_action", "scored"}
 _FREE |= {"options", "running"}
 
 
-def require_inputs_spared(given: Mapping[str, Any]) -> None:
-    """Refuse to write over a file that the run reads."""
+def require_inputs_spared(given: Mapping[str, Any], code: Collection[Path] = ()) -> None:
+    """Refuse to write over a file that the run reads, or over its `code`."""
     for key in _OUTPUTS:
-        for path in map(Path, words_of(key, given.get(key)) or ()):
+        for path in map(Path, _paths(given.get(key))):
             for written in filter(os.path.isfile, [path, *(path / name for name in _TREES)]):
-                if any(map(written.samefile, _inputs(given))):
+                if any(map(written.samefile, [*code, *(file for _, file in _files(given))])):
                     raise InputError(
                         f"cannot write {written}: this command reads it, and it would be lost. "
                         f"Give another {flag(key)}."
@@ -47,12 +47,16 @@ def factory_digests(given: Mapping[str, Any]) -> dict[str, str]:
 
 
 def code_digests(given: Mapping[str, Any], before: Set[str]) -> dict[str, str]:
+    return {name: _digest(file) for name, file in code_files(given, before).items()}
+
+
+def code_files(given: Mapping[str, Any], before: Set[str]) -> dict[str, Path]:
     """Of a factory's module, and of the user's modules that were not imported `before`."""
     files = {policy.partition(":")[0]: file for policy, file in _factories(given)}
     for name in sys.modules.keys() - before:
         if is_users(module := sys.modules[name]):
             files[name] = Path(str(module.__file__))
-    return {name: _digest(file) for name, file in sorted(files.items()) if file.is_file()}
+    return {name: file for name, file in sorted(files.items()) if file.is_file()}
 
 
 def input_facts(options: Mapping[str, Any]) -> dict[str, str]:
@@ -75,19 +79,25 @@ def words_of(key: str, value: object) -> list[str] | None:
         value = [f"{name}={part}" for name, part in value.items()]
     parts = value if isinstance(value, list | tuple) else [value]
     plain = all(isinstance(part, str | int | float | os.PathLike) for part in parts)
-    return list(map(str, parts)) if plain else None
+    return [_text(part) for part in parts] if plain else None
 
 
-def _inputs(given: Mapping[str, Any]) -> list[Path]:
-    """With the module of a factory in the current folder, which is not imported yet."""
-    factories = filter(is_factory, map(given.get, _POLICIES))
-    modules = [Path(*each.partition(":")[0].split(".")).with_suffix(".py") for each in factories]
-    return [*(file for _, file in _files(given)), *filter(Path.is_file, modules)]
+def _text(part: object) -> str:
+    return os.fspath(part) if isinstance(part, os.PathLike) else str(part)
+
+
+def _paths(value: object) -> list[str]:
+    """Whatever in an option could name a file."""
+    parts = value if isinstance(value, list | tuple | Set | ValuesView) else [value]
+    return [_text(part) for part in parts if isinstance(part, str | os.PathLike)]
 
 
 def _files(given: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
-    named = [word for key in _INPUTS for word in words_of(key, given.get(key)) or ()]
-    named += [word.partition("=")[2] for word in words_of("", given.get("policy_arg")) or ()]
+    named = [path for key in _INPUTS for path in _paths(given.get(key))]
+    if isinstance(pairs := given.get("policy_arg"), Mapping):
+        named += _paths(pairs.values())
+    else:
+        named += [pair.partition("=")[2] for pair in _paths(pairs)]
     for name in named:
         if entry := zoo.find(name):
             files = sorted(entry.file("").parent.glob(f"{entry.name}.*"))

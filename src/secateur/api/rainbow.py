@@ -7,11 +7,12 @@ from pathlib import Path
 
 from secateur.api.games import open_game
 from secateur.api.options import require_rate, require_whole
-from secateur.errors import require_one_of
+from secateur.errors import InputError, require_one_of
 from secateur.files import PathLike, atomic, make_folder, require_writable
 from secateur.policies.storage import SUFFIXES
 from secateur.report.curves import write_curve
 from secateur.training.rainbow.arcade import Finish
+from secateur.training.rainbow.checkpoint import STATE
 from secateur.training.rainbow.hardware import choose_device, choose_precision
 from secateur.training.rainbow.run import RainbowResult, Run, train
 from secateur.training.rainbow.settings import PRESETS
@@ -50,7 +51,9 @@ def train_rainbow(
 ) -> RainbowResult:
     folder = None if resume is None else make_folder(resume)
     require_writable(out, SUFFIXES)
-    require_writable(folder and folder / "state")
+    require_writable(folder and folder / STATE)
+    if out and folder and Path(out).resolve() == (folder / STATE).resolve():
+        raise InputError(f"cannot write {out}: --resume keeps the run there. Give another --out.")
 
     def report(curve: Sequence[Finish]) -> None:
         if out:

@@ -25,6 +25,7 @@ from secateur.training.rainbow.learner import Learner
 FORMAT_VERSION = 1
 _HEADER = "secateur"
 _REPLAY = ("actions", "rewards", "first", "terminal", "sums")
+STATE = "state.safetensors"
 
 
 class Checkpoint:
@@ -33,7 +34,7 @@ class Checkpoint:
     def __init__(
         self, folder: Path, options: Mapping[str, Any], learner: Learner, arcade: Arcade
     ) -> None:
-        self._folder, self._file = folder, folder / "state.safetensors"
+        self._folder, self._file = folder, folder / STATE
         self._options = json.loads(json.dumps(options))
         self._learner = learner
         self._arcade = arcade
