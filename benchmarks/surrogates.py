@@ -35,10 +35,11 @@ class Replayer:
     """Takes a table's actions again, so that the published recipe sees the same episodes."""
 
     def __init__(self, table):
-        self.table = table
+        self.table, self.starts = table, iter(table.first_row)
 
     def start(self, episodes):
-        return (self.table.first_row[:episodes].copy(),)
+        """The groups of episodes come in order."""
+        return (np.fromiter(self.starts, int, episodes),)
 
     def act(self, frames, memory):
         return np.eye(len(self.table.actions))[self.table.action[memory[0]]], (memory[0] + 1,)
