@@ -62,9 +62,9 @@ class Sweep:
         ((cut, build),) = self.jobs
         pruned, before = build(), self.check(self.plan.policy.network)
         with pieces.kept_in(None):  # The folder would refuse this network as another policy.
-            return ranked(before, [self._point(cut, pruned)]), pruned
+            return ranked(before, [self.point(cut, pruned)]), pruned
 
-    def _point(self, cut: Cut, network: Network) -> Point[Any]:
+    def point(self, cut: Cut, network: Network) -> Point[Any]:
         try:
             return Point(**vars(cut), check=self.check(network))
         except InputError as error:
@@ -72,7 +72,7 @@ class Sweep:
 
     def _piece(self, number: int) -> Piece:
         cut, build = self.jobs[number]
-        return asdict(self._point(cut, build()).check)
+        return asdict(self.point(cut, build()).check)
 
     def _facts(self, before: CheckResult | EstimateResult) -> Piece:
         """A function of the user's is known by what it cuts."""
