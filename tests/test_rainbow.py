@@ -22,6 +22,7 @@ from secateur.policies.pixels import onnx_network
 from secateur.policies.pixels.duelling import PixelPolicy
 from secateur.training.rainbow import run
 from secateur.training.rainbow.arcade import Arcade
+from secateur.training.rainbow.hardware import Hardware
 from secateur.training.rainbow.learner import Learner, Step, project
 from secateur.training.rainbow.network import Network, Target
 from secateur.training.rainbow.parameters import Noise, Parameter, adam_at
@@ -30,6 +31,7 @@ from secateur.training.rainbow.settings import PRESETS, Settings
 from secateur.training.rainbow.tiles import Scaling, Stacker, tiled
 
 PONG = "ALE/Pong-v5"
+COMPILED, PLAIN = (Hardware("cpu", torch.float32, compiled) for compiled in (True, False))
 TINY = Settings(
     convolutions=((8, 8, 4), (8, 4, 4)),
     hidden=16,
@@ -122,16 +124,14 @@ def test_a_million_steps_fit_in_8_gib():
     assert sum(getattr(part, "nbytes", 0) for part in vars(replay).values()) < 6.7 * 2**30
 
 
-@pytest.mark.parametrize("fused", [True, False])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_noisy_weights_learn_as_under_autograd_and_torchs_adam(fused, dtype):
-    random = np.random.default_rng(0)
+@pytest.mark.parametrize("hardware", [COMPILED, PLAIN, Hardware.of("cpu", "bfloat16")])
+def test_noisy_weights_learn_as_under_autograd_and_torchs_adam(hardware):
+    random, dtype = np.random.default_rng(0), hardware.dtype
     start, x = random.normal(size=(5, 37)), torch.tensor(random.normal(size=(5, 37))).to(dtype)
     noises = [Noise(*torch.tensor(random.normal(size=42)).float().split([5, 37])) for _ in range(9)]
     mean, spread = torch.tensor(start, requires_grad=True), torch.full((5, 37), 0.3).double()
     adam = torch.optim.Adam([mean, spread.requires_grad_()], 0.01, eps=0.1)
-    ours = Parameter(start, 0.3, dtype, "cpu")
-    ours.fused = fused
+    ours = Parameter(start, 0.3, hardware)
     ours.draw(noises[0])
     for step, noise in enumerate(noises[:-1], 1):
         weights = mean + spread * torch.outer(*noise)
@@ -143,12 +143,11 @@ def test_noisy_weights_learn_as_under_autograd_and_torchs_adam(fused, dtype):
     assert torch.allclose(ours.state[0].double(), torch.stack([mean, spread]), atol=1e-5)
 
 
-def network_and_images(options, frames):
-    network = Network(options, (84, 84), 6, np.random.default_rng(0), torch.float32, "cpu")
-    stacker = Stacker(
-        tiled(frames.reshape(-1, 84, 84), options.convolutions[0][2]), SCALING, torch.float32, "cpu"
-    )
-    return network, stacker.images(stacker.gather(np.arange(frames.size // 84**2).reshape(-1, 4)))
+def network_and_images(options, frames, hardware=COMPILED):
+    network = Network(options, (84, 84), 6, np.random.default_rng(0), hardware)
+    tiles = tiled(frames.reshape(-1, 84, 84), options.convolutions[0][2])
+    stacker, stacks = Stacker(tiles, SCALING, hardware), np.arange(len(tiles)).reshape(-1, 4)
+    return network, stacker.images(stacker.gather(stacks), network.convolutions)
 
 
 SCALING = Scaling(87, 1.5)
@@ -166,8 +165,9 @@ def test_the_noise_is_factorised_gaussian_and_starts_at_the_published_size():
     assert not any(torch.outer(*noise).any() for noise in noises[:6])
 
 
-def test_the_target_equals_a_network_with_its_noise_drawn_in_full():
-    network, images = network_and_images(TINY, FRAMES)
+@pytest.mark.parametrize("hardware", [COMPILED, PLAIN])
+def test_the_target_equals_a_network_with_its_noise_drawn_in_full(hardware):
+    network, images = network_and_images(PRESETS["quick"], FRAMES, hardware)
     network.draw(noise := network.noise(np.random.default_rng(0)))
     assert torch.allclose(Target(network).logits(images, noise), network.logits(images), atol=1e-5)
 
@@ -184,10 +184,21 @@ def test_the_saved_network_scores_as_the_trained_one_does_without_noise(preset):
     assert len(policy.to_safetensors()) < 15e6
 
 
-def test_another_device_makes_from_bytes_the_images_that_a_cpu_does():
-    frames, stacks = tiled(FRAMES.reshape(-1, 84, 84), 4), np.array([[3, 0, 0, 7], [1, 2, 11, 5]])
-    stackers = (Stacker(frames, SCALING, torch.float32, device) for device in ("cpu", "mps"))
-    assert torch.equal(*(each.images(each.gather(stacks)) for each in stackers))
+@settings(max_examples=12)
+@given(
+    st.sampled_from([*PRESETS.values(), TINY]), st.sampled_from([0, 2e-4, 0.01, 1]), st.integers(0)
+)
+def test_the_kernels_give_the_outputs_and_gradients_of_plain_torch(options, speckled, seed):
+    random, results = np.random.default_rng(seed), []
+    frames = np.where(random.random(FRAMES.shape) < speckled, FRAMES, np.uint8(40))
+    direction = torch.tensor(random.normal(size=(3, 6, 51)))
+    for hardware in (COMPILED, PLAIN):
+        network, images = network_and_images(options, frames, hardware)
+        network.draw(network.noise(np.random.default_rng(seed)))
+        logits, weights = network.logits(images), [each.drawn for each in network.parameters()]
+        results.append([logits, *torch.autograd.grad((logits * direction).sum(), weights)])
+    for found, expected in zip(*results, strict=True):
+        assert (found - expected).norm() < 1e-4 * expected.norm()
 
 
 class Catch:

@@ -58,7 +58,8 @@ class Checkpoint:
         }
         with atomic(self._file) as draft:
             try:
-                save_file(self._tensors(), draft, {_HEADER: json.dumps(header)})
+                tensors = {name: each.contiguous() for name, each in self._tensors().items()}
+                save_file(tensors, draft, {_HEADER: json.dumps(header)})
             except SafetensorError as error:
                 raise OSError(str(error)) from None
         for _ in range(overwritten):

@@ -1,10 +1,29 @@
 """Where to train, and in which precision."""
 
+from typing import NamedTuple
+
 import torch
 
 from secateur.errors import InputError, require_one_of
 
 PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+class Hardware(NamedTuple):
+    """`compiled` says that our kernels do the heavy work. They need float32 on a CPU."""
+
+    device: str
+    dtype: torch.dtype
+    compiled: bool
+
+    @classmethod
+    def of(cls, device: str, precision: str) -> "Hardware":
+        compiled = torch.device(device).type == "cpu" and precision == "float32"
+        return cls(device, getattr(torch, precision), compiled)
+
+    @property
+    def cuda(self) -> bool:
+        return torch.device(self.device).type == "cuda"
 
 
 def choose_device(name: str) -> str:
@@ -21,13 +40,9 @@ def choose_device(name: str) -> str:
 
 
 def choose_precision(name: str, device: str) -> str:
-    """`auto` is bfloat16 where the hardware multiplies it, as emulating it is slow."""
+    """`auto` is bfloat16 on a GPU that multiplies it, as emulating it is slow."""
     require_one_of("precision", name, PRECISIONS)
     if name != "auto":
         return name
-    if device.startswith("cuda"):
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        features = torch.cpu.get_capabilities()
-        native = device == "cpu" and any(map(features.get, ("avx512_bf16", "amx_bf16")))
+    native = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
     return "bfloat16" if native else "float32"

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from secateur.arrays import Array, Bools, Floats, Ints
 from secateur.errors import InputError
-from secateur.training.rainbow.network import Network, Target
+from secateur.training.rainbow.hardware import Hardware
+from secateur.training.rainbow.network import Images, Network, Target
 from secateur.training.rainbow.parameters import adam_at
 from secateur.training.rainbow.recording import on_device
 from secateur.training.rainbow.replay import Replay
@@ -45,14 +46,14 @@ class Learner:
         self.settings, self._world, self.total_steps, self._seed = settings, world, steps, seed
         self._side, (_, height, width) = settings.convolutions[0][2], world.frames.shape
         self.replay = Replay(settings, tiled(world.frames, self._side), steps)
-        random, dtype = self._random(_WEIGHTS, 0), getattr(torch, precision)
-        self.network = Network(settings, (height, width), world.actions, random, dtype, device)
+        random, hardware = self._random(_WEIGHTS, 0), Hardware.of(device, precision)
+        self.network = Network(settings, (height, width), world.actions, random, hardware)
         frames, self.scaling = self.replay.frames, Scaling()
         if settings.contrast:
             self.scaling = Scaling(float(np.median(world.frames)), settings.contrast)
-        self._stacker = Stacker(frames.reshape(-1, *frames.shape[2:]), self.scaling, dtype, device)
+        self._stacker = Stacker(frames.reshape(-1, *frames.shape[2:]), self.scaling, hardware)
         self.target, self.updates = Target(self.network), 0
-        self._act = on_device(lambda x: self.network.greedy(self._stacker.images(x)), device)
+        self._act = on_device(lambda x: self.network.greedy(self._images(x)), device)
         self._learn = on_device(self._descend, device)
         self.draw()
 
@@ -107,7 +108,7 @@ class Learner:
         adam: Tensor,
     ) -> Tensor:
         """Take one step down the loss, and give that of each sample."""
-        network, (before, after) = self.network, self._stacker.images(stacks).chunk(2)
+        network, (before, after) = self.network, map(self._images, stacks.chunk(2))
         samples, parameters = torch.arange(len(actions), device=stacks.device), network.parameters()
         # Double Q-learning: this network picks the next action, and the target values it.
         future = self.target.logits(after, target_noise)[samples, network.greedy(after)].softmax(1)
@@ -119,6 +120,9 @@ class Learner:
         for parameter, gradient, noise in zip(parameters, gradients, noises, strict=True):
             parameter.learn(gradient, adam, noise)
         return losses.detach()
+
+    def _images(self, gathered: Tensor) -> Images:
+        return self._stacker.images(gathered, self.network.convolutions)
 
     def _noise(self) -> Tensor:
         """It changes with each update, and with each step before the first."""

@@ -1,7 +1,6 @@
 """Convolutions, then noisy duelling streams that give a distribution of returns for each action.
 
-The input is a tiled stack of frames. Images have their channels last, and the streams take a
-column for each sample: both are the layouts that a CPU multiplies fastest.
+The input is a tiled stack of frames. Images have their channels last.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,14 +10,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d
+from torch.nn.functional import conv2d, linear
 
 from secateur.policies.pixels.duelling import Affine, DuellingWeights
+from secateur.training.rainbow.hardware import Hardware
 from secateur.training.rainbow.parameters import MEAN, Noise, Parameter
+from secateur.training.rainbow.patches import Patches
 from secateur.training.rainbow.settings import Settings
+from secateur.training.rainbow.sparse import STRIP, sparse_product
 from secateur.training.rainbow.tiles import Scaling, untiled_kernel
 
 Function = Callable[[Tensor], Tensor]
+Images = Tensor | Patches
 
 
 class Layer(NamedTuple):
@@ -28,11 +31,15 @@ class Layer(NamedTuple):
     bias: Parameter
     kernel: int = 0
     stride: int = 1
+    sparse: bool = False
 
     def apply(self, weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
-        if self.kernel:
+        """To images, or to a row for each patch or sample."""
+        if x.dim() == 4:
             return conv2d(x, self.shaped(weight), bias[0], self.stride)
-        return torch.addmm(bias.T, weight, x.to(weight.dtype))
+        if self.sparse:
+            return sparse_product(x, weight.T) + bias
+        return linear(x.to(weight.dtype), weight, bias[0])
 
     def shaped(self, weight: Tensor) -> Tensor:
         return weight.view(len(weight), self.kernel, self.kernel, -1).permute(0, 3, 1, 2)
@@ -47,28 +54,33 @@ class Network:
         frame: tuple[int, int],
         actions: int,
         random: np.random.Generator,
-        dtype: torch.dtype,
-        device: str,
+        hardware: Hardware,
     ) -> None:
-        self._settings, self._frame = settings, frame
+        self._settings, self._frame, device = settings, frame, hardware.device
 
-        def layer(outputs: int, inputs: int, dtype: torch.dtype, *convolution: int) -> Layer:
-            bound, spread = inputs**-0.5, 0 if convolution else settings.noise
+        def layer(
+            outputs: int, inputs: int, on: Hardware, kernel: int = 0, stride: int = 1
+        ) -> Layer:
+            bound, spread = inputs**-0.5, 0 if kernel else settings.noise
             weight, bias = (
-                Parameter(random.uniform(-bound, bound, shape), spread * bound, dtype, device)
+                Parameter(random.uniform(-bound, bound, shape), spread * bound, on)
                 for shape in ((outputs, inputs), (1, outputs))
             )
-            return Layer(weight, bias, *convolution)
+            sparse = on.compiled and not kernel and outputs % STRIP == 0
+            return Layer(weight, bias, kernel, stride, sparse)
 
         (first, kernel, side), *others = settings.convolutions
         channels, size, self.layers = settings.history * side**2, np.array(frame) // side, []
         for outputs, width, stride in [(first, kernel // side, 1), *others]:
-            self.layers.append(layer(outputs, width**2 * channels, dtype, width, stride))
+            self.layers.append(layer(outputs, width**2 * channels, hardware, width, stride))
             channels, size = outputs, (size - width) // stride + 1
+        self.convolutions = [(each.kernel, each.stride) for each in self.layers]
         for outputs in (settings.atoms, actions * settings.atoms):
-            self.layers.append(layer(settings.hidden, channels * size.prod(), dtype))
+            self.layers.append(layer(settings.hidden, channels * size.prod(), hardware))
             # Actions differ by less than a half-precision output could show.
-            self.layers.append(layer(outputs, settings.hidden, torch.float32))
+            self.layers.append(
+                layer(outputs, settings.hidden, hardware._replace(dtype=torch.float32))
+            )
         largest = settings.largest_value
         self.support = torch.linspace(-largest, largest, settings.atoms, device=device)
         self._sides = [side for layer in self.layers for side in layer.weight.drawn.shape]
@@ -95,20 +107,21 @@ class Network:
         for parameter, part in zip(self.parameters(), parts, strict=True):
             parameter.draw(part)
 
-    def logits(self, images: Tensor, functions: Sequence[Function] = ()) -> Tensor:
+    def logits(self, images: Images, functions: Sequence[Function] = ()) -> Tensor:
         """(samples, actions, atoms), by the drawn weights or by other functions for the layers."""
         drawn = [partial(each.apply, each.weight.drawn, each.bias.drawn) for each in self.layers]
         *convolutions, value_in, value_out, advantage_in, advantage_out = functions or drawn
-        for convolution in convolutions:
-            images = convolution(images).relu_()
-        x = images.permute(0, 2, 3, 1).flatten(1).T
-        value = value_out(value_in(x).relu_()).T[:, None]
-        advantages = advantage_out(advantage_in(x).relu_()).T.reshape(
-            len(value), -1, len(self.support)
-        )
+        if isinstance(images, Patches):
+            x = images.convolve(convolutions)
+        else:
+            for convolution in convolutions:
+                images = convolution(images).relu_()
+            x = images.permute(0, 2, 3, 1).flatten(1)
+        value = value_out(value_in(x).relu_())[:, None]
+        advantages = advantage_out(advantage_in(x).relu_()).view(len(x), -1, len(self.support))
         return value + advantages - advantages.mean(1, keepdim=True)
 
-    def greedy(self, images: Tensor) -> Tensor:
+    def greedy(self, images: Images) -> Tensor:
         with torch.no_grad():
             return (self.logits(images).softmax(2) @ self.support).argmax(1)
 
@@ -145,7 +158,7 @@ class Target:
         for copy, parameter in zip(self.copies, self._network.parameters(), strict=True):
             copy.copy_(parameter.state[0])
 
-    def logits(self, images: Tensor, noise: Tensor) -> Tensor:
+    def logits(self, images: Images, noise: Tensor) -> Tensor:
         network, weights, biases = self._network, self.copies[::2], self.copies[1::2]
         parts = zip(network.layers, weights, biases, network.shared_out(noise)[::2], strict=True)
         return network.logits(images, [partial(_noisy, *each) for each in parts])
@@ -156,5 +169,5 @@ def _noisy(layer: Layer, weight: Tensor, bias: Tensor, noise: Noise, x: Tensor) 
     mean = layer.apply(weight[0], bias[0], x)
     if layer.kernel:
         return mean
-    rows, columns = (part.to(weight)[:, None] for part in noise)
+    rows, columns = (part.to(weight) for part in noise)
     return mean.addcmul_(rows, layer.apply(weight[1], bias[1], x * columns))

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from secateur.arrays import Floats, Ints
+from secateur.arrays import Floats
 from secateur.kernels import inner, kernel
-from secateur.training.rainbow.bits import bits_of, from_bits, to_bits
+from secateur.training.rainbow.hardware import Hardware
 
 MEAN, SPREAD = 0, 1
 _BETA1, _BETA2 = 0.9, 0.999
@@ -36,14 +36,19 @@ def adam_at(step: int, rate: float, epsilon: float) -> Tensor:
 
 
 class Parameter:
-    """A matrix. `state` is (3, 2, rows, columns): the MEAN and SPREAD, and their two moments."""
+    """A matrix. `state` is (3, 2, rows, columns): the MEAN and SPREAD, and their two moments.
 
-    def __init__(self, mean: Floats, spread: float, dtype: torch.dtype, device: str) -> None:
+    For our kernels it lies in memory column by column, so that an input's weights are together.
+    """
+
+    def __init__(self, mean: Floats, spread: float, hardware: Hardware) -> None:
+        device, dtype, self._compiled = hardware
         self.state = torch.zeros((3, 2, *mean.shape), device=device)
+        if self._compiled:
+            self.state = self.state.mT.contiguous().mT
         self.state[0, MEAN], self.state[0, SPREAD] = torch.from_numpy(mean), spread
-        self.drawn = torch.zeros(mean.shape, dtype=dtype, device=device, requires_grad=True)
+        self.drawn = torch.zeros_like(self.state[0, MEAN], dtype=dtype, requires_grad=True)
         self.noise = Noise(*(torch.zeros(size, device=device) for size in mean.shape))
-        self.fused = device == "cpu"
 
     def draw(self, noise: Noise) -> None:
         mean, spread = self.state[0]
@@ -52,10 +57,10 @@ class Parameter:
 
     def learn(self, gradient: Tensor, adam: Tensor, noise: Noise) -> None:
         """Step along the gradient of the drawn weights, then draw with new noise."""
-        if self.fused:
-            weights = bits_of(gradient.contiguous()), bits_of(self.drawn.detach())
-            numbers: list[Any] = [part.numpy() for part in (*self.noise, *noise)]
-            _learn(self.state.numpy(), *weights, *numbers, *adam.numpy())
+        if self._compiled:
+            matrices = self.state.mT, gradient.T.contiguous(), self.drawn.detach().T
+            arrays: list[Any] = [part.numpy() for part in (*matrices, *self.noise, *noise)]
+            _learn(*arrays, *adam.numpy())
             self._keep(noise)
             return
         (values, first, second), (rate, epsilon) = self.state, adam
@@ -82,8 +87,8 @@ def _adam(first: F, second: F, gradient: F, rate: F, epsilon: F) -> tuple[F, F, 
 @kernel
 def _learn(
     state: Floats,
-    gradient_bits: Ints,
-    drawn_bits: Ints,
+    gradients: Floats,
+    drawn: Floats,
     old_rows: Floats,
     old_columns: Floats,
     new_rows: Floats,
@@ -91,21 +96,17 @@ def _learn(
     rate: F,
     epsilon: F,
 ) -> None:
-    size = drawn_bits.itemsize
-    for row in range(len(drawn_bits)):
-        gradients = gradient_bits[row]
-        drawn = drawn_bits[row]
-        old = old_rows[row]
-        new = new_rows[row]
-        mean, first, second = state[0, MEAN, row], state[1, MEAN, row], state[2, MEAN, row]
-        for k in range(len(drawn)):
-            gradient = from_bits(gradients[k], size)
-            first[k], second[k], step = _adam(first[k], second[k], gradient, rate, epsilon)
+    """The matrices come transposed."""
+    for j in range(len(drawn)):
+        gradient, weights, old, new = gradients[j], drawn[j], old_columns[j], new_columns[j]
+        mean, first, second = state[0, MEAN, j], state[1, MEAN, j], state[2, MEAN, j]
+        for k in range(len(weights)):
+            first[k], second[k], step = _adam(first[k], second[k], gradient[k], rate, epsilon)
             mean[k] -= step
-        spread, first, second = state[0, SPREAD, row], state[1, SPREAD, row], state[2, SPREAD, row]
-        for k in range(len(drawn)):
-            gradient = from_bits(gradients[k], size) * (old * old_columns[k])
-            first[k], second[k], step = _adam(first[k], second[k], gradient, rate, epsilon)
+        spread, first, second = state[0, SPREAD, j], state[1, SPREAD, j], state[2, SPREAD, j]
+        for k in range(len(weights)):
+            noisy = gradient[k] * (old * old_rows[k])
+            first[k], second[k], step = _adam(first[k], second[k], noisy, rate, epsilon)
             spread[k] -= step
-        for k in range(len(drawn)):
-            drawn[k] = to_bits(mean[k] + spread[k] * (new * new_columns[k]), size)
+        for k in range(len(weights)):
+            weights[k] = mean[k] + spread[k] * (new * new_rows[k])
