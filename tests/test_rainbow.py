@@ -169,7 +169,9 @@ def test_the_noise_is_factorised_gaussian_and_starts_at_the_published_size():
 def test_the_target_equals_a_network_with_its_noise_drawn_in_full(hardware):
     network, images = network_and_images(PRESETS["quick"], FRAMES, hardware)
     network.draw(noise := network.noise(np.random.default_rng(0)))
-    assert torch.allclose(Target(network).logits(images, noise), network.logits(images), atol=1e-5)
+    assert torch.allclose(
+        Target(network).logits(images, noise), network.logits(network.features(images)), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -179,7 +181,9 @@ def test_the_saved_network_scores_as_the_trained_one_does_without_noise(preset):
         parameter.state[0, 0] *= 3  # So that the input matters.
     network.draw(0 * network.noise(np.random.default_rng(0)))
     policy = PixelPolicy(network.without_noise(SCALING), PONG, "gymnasium", {})
-    expected = (network.logits(images).softmax(2) @ network.support).detach().numpy()
+    expected = (
+        (network.logits(network.features(images)).softmax(2) @ network.support).detach().numpy()
+    )
     assert onnx_network.of_policy(policy).scores(FRAMES) == pytest.approx(expected, abs=1e-3)
     assert len(policy.to_safetensors()) < 15e6
 
@@ -195,7 +199,10 @@ def test_the_kernels_give_the_outputs_and_gradients_of_plain_torch(options, spec
     for hardware in (COMPILED, PLAIN):
         network, images = network_and_images(options, frames, hardware)
         network.draw(network.noise(np.random.default_rng(seed)))
-        logits, weights = network.logits(images), [each.drawn for each in network.parameters()]
+        logits, weights = (
+            network.logits(network.features(images)),
+            [each.drawn for each in network.parameters()],
+        )
         results.append([logits, *torch.autograd.grad((logits * direction).sum(), weights)])
     for found, expected in zip(*results, strict=True):
         assert (found - expected).norm() < 1e-4 * expected.norm()

@@ -6,7 +6,7 @@ How work is divided must never change its result.
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -51,6 +51,11 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     """The function must not call this in its turn."""
     run = _pool(count()).map if len(items) > 1 and count() > 1 else map
     return list(run(function, items))
+
+
+def begin(function: Callable[..., Result], *arguments: object) -> Future[Result]:
+    """Start a call on one thread beside the caller's."""
+    return _pool(1).submit(function, *arguments)
 
 
 def aside(

@@ -1,10 +1,15 @@
 """Where to train, and in which precision."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
+from secateur import threads
 from secateur.errors import InputError, require_one_of
+
+Result = TypeVar("Result")
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 
@@ -24,6 +29,23 @@ class Hardware(NamedTuple):
     @property
     def cuda(self) -> bool:
         return torch.device(self.device).type == "cuda"
+
+    def begin(self, function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+        """Start a job, and give what waits for its result. With our kernels it gets a core of its
+        own. Otherwise it is done at once, as torch spreads each operation."""
+        if self.compiled and threads.count() > 1:
+            return threads.begin(function, *arguments).result
+        result = function(*arguments)
+        return lambda: result
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        before = torch.get_num_threads()
+        torch.set_num_threads(1 if self.compiled else before)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
 
 
 def choose_device(name: str) -> str:

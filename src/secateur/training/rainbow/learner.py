@@ -1,6 +1,7 @@
 """Acting and learning. Every random draw follows from the seed and a count, so those two are all
 that a checkpoint needs of them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -48,6 +49,7 @@ class Learner:
         self.replay = Replay(settings, tiled(world.frames, self._side), steps)
         random, hardware = self._random(_WEIGHTS, 0), Hardware.of(device, precision)
         self.network = Network(settings, (height, width), world.actions, random, hardware)
+        self._hardware = hardware
         frames, self.scaling = self.replay.frames, Scaling()
         if settings.contrast:
             self.scaling = Scaling(float(np.median(world.frames)), settings.contrast)
@@ -64,10 +66,12 @@ class Learner:
     def advance(self) -> None:
         """Step every environment once, and meanwhile make the updates that are due."""
         settings, before = self.settings, self.steps
-        actions = self._act(self._stacker.gather(self.replay.current())).numpy()
-        self._world.begin(actions)
-        while self.updates < (before - settings.steps_before_learning) // settings.steps_per_update:
-            self._update()
+        due = (before - settings.steps_before_learning) // settings.steps_per_update
+        with self._hardware.in_use():
+            actions = self._act(self._stacker.gather(self.replay.current())).numpy()
+            self._world.begin(actions)
+            while self.updates < due:
+                self._update()
         rewards, terminal, first = self._world.finish()
         self.replay.add(actions, rewards, terminal, tiled(self._world.frames, self._side), first)
         if not self.updates:
@@ -108,17 +112,29 @@ class Learner:
         adam: Tensor,
     ) -> Tensor:
         """Take one step down the loss, and give that of each sample."""
-        network, (before, after) = self.network, map(self._images, stacks.chunk(2))
-        samples, parameters = torch.arange(len(actions), device=stacks.device), network.parameters()
+        network, (before, after) = self.network, stacks.chunk(2)
+        later, parameters = self._images(after), network.parameters()
+
         # Double Q-learning: this network picks the next action, and the target values it.
-        future = self.target.logits(after, target_noise)[samples, network.greedy(after)].softmax(1)
-        wanted = project(future, returns, discounts, network.support)
-        predicted = torch.take_along_dim(network.logits(before), actions[:, None, None], 1)[:, 0]
-        losses = (torch.xlogy(wanted, wanted) - wanted * predicted.log_softmax(1)).sum(1)
-        gradients = torch.autograd.grad((weights * losses).mean(), [p.drawn for p in parameters])
-        noises = network.shared_out(next_noise)
-        for parameter, gradient, noise in zip(parameters, gradients, noises, strict=True):
-            parameter.learn(gradient, adam, noise)
+        valued = self._hardware.begin(self.target.logits, later, target_noise)
+        features, picked = network.features(self._images(before)), network.greedy(later)
+        predicted = _of(network.logits(features), actions).log_softmax(1)
+        wanted = project(_of(valued(), picked).softmax(1), returns, discounts, network.support)
+        losses = (torch.xlogy(wanted, wanted) - wanted * predicted).sum(1)
+
+        def step(part: slice, gradients: Sequence[Tensor]) -> None:
+            for parameter, gradient, noise in zip(
+                parameters[part], gradients, noises[part], strict=True
+            ):
+                parameter.learn(gradient, adam, noise)
+
+        # The streams take their steps while the gradient goes on through the convolutions.
+        drawn, noises = [each.drawn for each in parameters], network.shared_out(next_noise)
+        first = 2 * len(network.convolutions)
+        onward, *found = torch.autograd.grad((weights * losses).mean(), [features, *drawn[first:]])
+        stepped = self._hardware.begin(step, slice(first, None), found)
+        step(slice(first), torch.autograd.grad(features, drawn[:first], onward))
+        stepped()
         return losses.detach()
 
     def _images(self, gathered: Tensor) -> Images:
@@ -131,6 +147,11 @@ class Learner:
 
     def _random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *purpose])
+
+
+def _of(logits: Tensor, actions: Tensor) -> Tensor:
+    """The atoms of one action for each sample."""
+    return torch.take_along_dim(logits, actions[:, None, None], 1)[:, 0]
 
 
 def project(future: Tensor, returns: Tensor, discounts: Tensor, support: Tensor) -> Tensor:

@@ -23,6 +23,8 @@ from secateur.training.rainbow.tiles import Scaling, untiled_kernel
 Function = Callable[[Tensor], Tensor]
 Images = Tensor | Patches
 
+_STREAM_LAYERS = 4
+
 
 class Layer(NamedTuple):
     """A convolution has a `kernel`, and no noise. A bias is a matrix of one row."""
@@ -107,23 +109,25 @@ class Network:
         for parameter, part in zip(self.parameters(), parts, strict=True):
             parameter.draw(part)
 
-    def logits(self, images: Images, functions: Sequence[Function] = ()) -> Tensor:
-        """(samples, actions, atoms), by the drawn weights or by other functions for the layers."""
-        drawn = [partial(each.apply, each.weight.drawn, each.bias.drawn) for each in self.layers]
-        *convolutions, value_in, value_out, advantage_in, advantage_out = functions or drawn
+    def features(self, images: Images, functions: Sequence[Function] = ()) -> Tensor:
+        """A row for each sample, by the drawn weights or by other functions for the layers."""
+        convolutions = (functions or self._drawn())[:-_STREAM_LAYERS]
         if isinstance(images, Patches):
-            x = images.convolve(convolutions)
-        else:
-            for convolution in convolutions:
-                images = convolution(images).relu_()
-            x = images.permute(0, 2, 3, 1).flatten(1)
+            return images.convolve(convolutions)
+        for convolution in convolutions:
+            images = convolution(images).relu_()
+        return images.permute(0, 2, 3, 1).flatten(1)
+
+    def logits(self, x: Tensor, functions: Sequence[Function] = ()) -> Tensor:
+        """(samples, actions, atoms), from features."""
+        *_, value_in, value_out, advantage_in, advantage_out = functions or self._drawn()
         value = value_out(value_in(x).relu_())[:, None]
         advantages = advantage_out(advantage_in(x).relu_()).view(len(x), -1, len(self.support))
         return value + advantages - advantages.mean(1, keepdim=True)
 
     def greedy(self, images: Images) -> Tensor:
         with torch.no_grad():
-            return (self.logits(images).softmax(2) @ self.support).argmax(1)
+            return (self.logits(self.features(images)).softmax(2) @ self.support).argmax(1)
 
     def without_noise(self, scaling: Scaling) -> DuellingWeights:
         """The mean weights, in the usual layouts, for pixels that are only divided by 255."""
@@ -146,6 +150,9 @@ class Network:
             support=self.support.cpu().numpy(),
         )
 
+    def _drawn(self) -> list[Function]:
+        return [partial(each.apply, each.weight.drawn, each.bias.drawn) for each in self.layers]
+
 
 class Target:
     """A network as it once was. `copies` has the mean and spread of each of its parameters."""
@@ -161,7 +168,8 @@ class Target:
     def logits(self, images: Images, noise: Tensor) -> Tensor:
         network, weights, biases = self._network, self.copies[::2], self.copies[1::2]
         parts = zip(network.layers, weights, biases, network.shared_out(noise)[::2], strict=True)
-        return network.logits(images, [partial(_noisy, *each) for each in parts])
+        functions = [partial(_noisy, *each) for each in parts]
+        return network.logits(network.features(images, functions), functions)
 
 
 def _noisy(layer: Layer, weight: Tensor, bias: Tensor, noise: Noise, x: Tensor) -> Tensor:

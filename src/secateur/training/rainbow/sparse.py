@@ -1,4 +1,7 @@
-"""A wide layer that skips the zeros which a ReLU leaves in its input. All arrays are float32."""
+"""A wide layer that skips the zeros which a ReLU leaves in its input.
+
+Arrays are float32. `x` is (samples, inputs), and `weights` is (inputs, units).
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,96 +15,118 @@ from numba.extending import intrinsic
 from torch import Tensor
 
 from secateur.arrays import Floats, Ints
-from secateur.kernels import kernel, summing_kernel
+from secateur.kernels import kernel, prefetch, summing_kernel
 
-STRIP = 64  # That many sums fit in the registers.
-_DEPTH = 96  # That many strips fit in a core's nearest cache.
+STRIP = 64  # The sums of that many units fit in the registers.
+_BLOCK = 16  # The weights of that many inputs fit in the nearest cache.
+_LINE = 16  # Numbers in a line of the cache.
 
 
 class _Product(torch.autograd.Function):
-    """`x @ weights`. Where `x` is 0 it gets no gradient, as its ReLU would pass none on."""
+    """`x @ weights`, for whole strips of units. A 0 in `x` gets no gradient, as its ReLU would
+    pass none on."""
 
     @staticmethod
     def forward(context: Any, x: Tensor, weights: Tensor) -> Tensor:
         context.save_for_backward(x, weights)
-        return _product(x.detach().numpy(), weights.detach().numpy())
+        out = torch.zeros(len(x), weights.shape[1])
+        room = np.empty((len(x), _BLOCK), np.int64), np.empty(len(x), np.int64)
+        _multiply(x.detach().numpy(), weights.detach().numpy(), out.numpy(), *room)
+        return out
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
-        x, weights = (each.detach().numpy() for each in context.saved_tensors)
-        gradient, columns = gradients[0].contiguous().numpy(), x.T.copy()
-        for_x = torch.zeros(x.shape)
-        _dots(columns, weights, gradient, for_x.numpy())
-        return for_x, _product(columns, gradient)
+        x, weights = context.saved_tensors
+        found = torch.zeros(x.shape), torch.empty(weights.shape)
+        arrays = [each.detach().numpy() for each in (x, weights, gradients[0].contiguous(), *found)]
+        _back(*arrays, np.empty(len(x), np.int64))
+        return found
 
 
 sparse_product: Callable[[Tensor, Tensor], Tensor] = _Product.apply
 
 
-def _product(sparse: Floats, dense: Floats) -> Tensor:
-    """The width of `dense` is a multiple of STRIP."""
-    out = torch.zeros(len(sparse), dense.shape[1])
-    lists = np.empty((len(sparse), _DEPTH + 1), np.int32)
-    strips = torch.empty(dense.shape[1] // STRIP, _DEPTH, STRIP)
-    _multiply(sparse, dense, lists, strips.numpy(), out.numpy())
-    return out
-
-
 @kernel
-def _multiply(sparse: Floats, dense: Floats, lists: Ints, strips: Floats, out: Floats) -> None:
-    """Takes `_DEPTH` rows of `dense` at a time. A row of `lists` has those of them that a row of
-    `sparse` needs, and last their count."""
-    for first in range(0, len(dense), _DEPTH):
-        depth = min(_DEPTH, len(dense) - first)
-        for row in range(len(sparse)):
-            count, factors = 0, sparse[row, first:]
-            for k in range(depth):
-                lists[row, np.uint64(count)] = k
-                count += factors[k] != 0
-            lists[row, _DEPTH] = count
-        for k in range(depth):
-            for strip in range(len(strips)):
-                source, target = dense[first + k, strip * STRIP :], strips[strip, k]
-                for column in range(STRIP):
-                    target[column] = source[column]
-        for strip in range(len(strips)):
-            for row in range(len(sparse)):
-                needed = lists[row, : lists[row, _DEPTH]]
-                _add_strips(strips[strip], needed, sparse[row, first:], out[row, strip * STRIP :])
+def _multiply(x: Floats, weights: Floats, out: Floats, active: Ints, counts: Ints) -> None:
+    """`active` lists, for each sample, the inputs of one block that are not 0."""
+    units = weights.shape[1]
+    lines = -(-_BLOCK * STRIP // (_LINE * len(x)))
+    for first in range(0, len(weights), _BLOCK):
+        end = min(first + _BLOCK, len(weights))
+        for sample in range(len(x)):
+            count = np.uint64(0)
+            for k in range(first, end):
+                active[sample, count] = k
+                count += np.uint64(x[sample, np.uint64(k)] != 0)
+            counts[sample] = count
+        coming = end * units
+        for sample in range(len(x)):
+            needed = active[sample, : counts[sample]]
+            for unit in range(0, units, STRIP):
+                # The next block's weights come from memory meanwhile.
+                for _ in range(lines):
+                    prefetch(weights, np.uint64(coming))
+                    coming += _LINE
+                _add_strip(x[sample], needed, weights, unit, out[sample])
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _add_strips(_: Any, strips: Any, needed: Any, factors: Any, out: Any) -> Any:
-    """`out[:STRIP] += factors[needed] @ strips[needed]`. numba would keep the sums in memory."""
+def _add_strip(_: Any, x: Any, needed: Any, weights: Any, unit: Any, out: Any) -> Any:
+    """`out += x[needed] @ weights[needed]`, for the strip that starts at a unit. As a plain loop,
+    it would keep its sums in memory."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        strips, needed, factors, out = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
+        x, needed, weights, out = (
+            context.make_array(signature.args[k])(context, builder, arguments[k])
+            for k in (0, 1, 2, 4)
         )
-        vector, fused = ir.VectorType(ir.FloatType(), STRIP), ["contract"]
-        rows, target = (builder.bitcast(each.data, vector.as_pointer()) for each in (strips, out))
-        sums = cgutils.alloca_once_value(builder, builder.load(target, align=4))
-        zeros = ir.Constant(ir.VectorType(cgutils.int32_t, STRIP), None)
+        vector, units = (
+            ir.VectorType(ir.FloatType(), STRIP),
+            builder.extract_value(weights.shape, 1),
+        )
+
+        def strip(row: Any) -> Any:
+            return builder.bitcast(builder.gep(row, [arguments[3]]), vector.as_pointer())
+
+        sums = cgutils.alloca_once_value(builder, builder.load(strip(out.data), align=4))
         with cgutils.for_range(builder, needed.nitems) as loop:
             k = builder.load(builder.gep(needed.data, [loop.index]))
-            factor = builder.load(builder.gep(factors.data, [k]))
-            first = builder.insert_element(vector(None), factor, cgutils.int32_t(0))
-            row = builder.load(builder.gep(rows, [k]), align=4)
-            term = builder.fmul(builder.shuffle_vector(first, first, zeros), row, flags=fused)
-            builder.store(builder.fadd(builder.load(sums), term, flags=fused), sums)
-        builder.store(builder.load(sums), target, align=4)
+            factor = builder.load(builder.gep(x.data, [k]))
+            one = builder.insert_element(vector(None), factor, cgutils.int32_t(0))
+            factors = builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, STRIP)(None))
+            row = builder.load(strip(builder.gep(weights.data, [builder.mul(k, units)])), align=4)
+            term = builder.fmul(factors, row, flags=["contract"])
+            builder.store(builder.fadd(builder.load(sums), term, flags=["contract"]), sums)
+        builder.store(builder.load(sums), strip(out.data), align=4)
 
-    return void(strips, needed, factors, out), generate
+    return void(x, needed, weights, unit, out), generate
 
 
 @summing_kernel
-def _dots(columns: Floats, weights: Floats, gradient: Floats, out: Floats) -> None:
-    """`gradient @ weights.T`, where the transposed input, `columns`, is not 0."""
+def _back(
+    x: Floats,
+    weights: Floats,
+    gradient: Floats,
+    for_x: Floats,
+    for_weights: Floats,
+    active: Ints,
+) -> None:
+    """Both gradients, by two `active` samples at a time."""
     for k in range(len(weights)):
-        for sample in range(len(gradient)):
-            if columns[k, sample] != 0:
-                total = np.float32(0)
-                for unit in range(weights.shape[1]):
-                    total += weights[k, unit] * gradient[sample, unit]
-                out[sample, k] = total
+        count, row, sums = 0, weights[k], for_weights[k]
+        for sample in range(len(x)):
+            active[np.uint64(count)] = sample
+            count += x[sample, np.uint64(k)] != 0
+        for unit in range(len(row)):
+            sums[unit] = 0
+        for pair in range(0, count, 2):
+            a, b = active[pair], active[min(pair + 1, count - 1)]
+            x_a, x_b = x[a, k], x[b, k] if b != a else np.float32(0)
+            from_a, from_b = gradient[a], gradient[b]
+            for_a = for_b = np.float32(0)
+            for unit in range(len(row)):
+                one, other, weight = from_a[unit], from_b[unit], row[unit]
+                for_a += weight * one
+                for_b += weight * other
+                sums[unit] += x_a * one + x_b * other
+            for_x[a, k], for_x[b, k] = for_a, for_b
