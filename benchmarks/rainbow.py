@@ -7,50 +7,43 @@ Make Tianshou an environment of its own first, and give its Python:
 
 import argparse
 import subprocess
-import time
-from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
-import torch
 from tabulate import tabulate
 
+from secateur import threads
 from secateur.api.rainbow import plan_run
-from secateur.training.rainbow.hardware import choose_precision
 
-STEPS, TURNS = 320, 2
-
-
-def ours(precision: str, threads: int) -> float:
-    torch.set_num_threads(threads)
-    run, _ = plan_run("ALE/Pong-v5", precision=precision, device="cpu")
-    learner, _ = replace(run, settings=replace(run.settings, steps_before_learning=400)).start()
-    while learner.steps < 440:
-        learner.advance()
-    start = time.perf_counter()
-    while learner.steps < 440 + STEPS:
-        learner.advance()
-    return STEPS / (time.perf_counter() - start)
+# The more varied a game's frames, the slower Secateur learns. These go from plain to busy.
+GAMES = ["Pong", "MsPacman", "SpaceInvaders", "BeamRider"]
+PLAYED, STEPS, TURNS = 8_000, 160, 2
 
 
-def theirs(python: str, precision: str, threads: int) -> float:
+def ours(game: str, cores: int) -> float:
+    run, _ = plan_run(game, device="cpu")
+    with threads.using(cores):
+        return run.steps_per_second(PLAYED)
+
+
+def theirs(python: str, game: str, cores: int) -> float:
     script = Path(__file__).with_name("tianshou_rainbow.py")
-    command = [python, str(script), precision, str(threads), str(STEPS)]
+    command = [python, str(script), game, str(cores), str(STEPS)]
     return float(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="the Python of Tianshou's environment")
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--games", nargs="+", default=GAMES)
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     options, rows = parser.parse_args(), []
-    # Where the processor has no bfloat16, that is nobody's choice.
-    for precision in dict.fromkeys(["float32", choose_precision("auto", "cpu")]):
-        setting = (precision, options.threads)
+    for game, cores in product(options.games, options.threads):
+        setting = (f"ALE/{game}-v5", cores)
         turns = [(ours(*setting), theirs(options.python, *setting)) for _ in range(TURNS)]
         mine, peer = map(max, zip(*turns, strict=True))
-        rows.append([precision, mine, peer, mine / peer])
-    rows.append(["the default of each", rows[-1][1], rows[0][2], rows[-1][1] / rows[0][2]])
-    headers = ["precision", "Secateur (steps/s)", "Tianshou (steps/s)", "ratio"]
+        rows.append([game, cores, mine, peer, mine / peer])
+    headers = ["game", "threads", "Secateur (steps/s)", "Tianshou (steps/s)", "ratio"]
     print(tabulate(rows, headers, "github", floatfmt=".3g"))
 
 

@@ -1,6 +1,6 @@
-"""Tianshou's Rainbow on Pong, with the published settings. It runs in an environment of its own.
+"""Tianshou's Rainbow, with the published settings. It runs in an environment of its own.
 
-Arguments: precision, threads, steps to time. It prints the steps a second.
+Arguments: game, threads, steps to time. It prints the steps a second.
 """
 
 import sys
@@ -18,18 +18,9 @@ from tianshou.env.atari.atari_network import RainbowNet
 from tianshou.env.atari.atari_wrapper import frame_stack_buffer_options, wrap_deepmind
 from tianshou.utils.torch_utils import policy_within_training_step, torch_train_mode
 
-precision, threads, steps = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+game, threads, steps = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
 torch.set_num_threads(threads)
 gymnasium.register_envs(ale_py)
-
-
-class Network(RainbowNet):
-    """Tianshou has no setting for precision, so bfloat16 is torch's autocast."""
-
-    def forward(self, *arguments, **keywords):
-        with torch.autocast("cpu", enabled=precision == "bfloat16"):
-            probabilities, state = super().forward(*arguments, **keywords)
-        return probabilities.float(), state
 
 
 class FusedAdam(AdamOptimizerFactory):
@@ -39,9 +30,10 @@ class FusedAdam(AdamOptimizerFactory):
         return torch.optim.Adam(params, self.lr, eps=self.eps, fused=True)
 
 
-games = DummyVectorEnv([lambda: wrap_deepmind(gymnasium.make("ALE/Pong-v5", frameskip=1))] * 8)
+games = DummyVectorEnv([lambda: wrap_deepmind(gymnasium.make(game, frameskip=1))] * 8)
+actions = games.action_space[0]
 rainbow = RainbowDQN(
-    policy=C51Policy(Network(c=4, h=84, w=84, action_shape=[6]), games.action_space[0]),
+    policy=C51Policy(RainbowNet(c=4, h=84, w=84, action_shape=[int(actions.n)]), actions),
     optim=FusedAdam(6.25e-5, eps=1.5e-4),
     n_step_return_horizon=3,
     target_update_freq=2000,

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import secateur
-from secateur import InputError
+from secateur import InputError, threads
 from secateur.api.agents import open_agent
 from secateur.cli import main
 from secateur.environments.atari import Game
@@ -22,6 +22,7 @@ from secateur.policies.pixels import onnx_network
 from secateur.policies.pixels.duelling import PixelPolicy
 from secateur.training.rainbow import run
 from secateur.training.rainbow.arcade import Arcade
+from secateur.training.rainbow.checkpoint import Checkpoint
 from secateur.training.rainbow.hardware import Hardware
 from secateur.training.rainbow.learner import Learner, Step, project
 from secateur.training.rainbow.network import Network, Target
@@ -308,6 +309,36 @@ def test_a_killed_run_continues_as_if_it_had_never_stopped(tiny, tmp_path, monke
     next(tmp_path.glob("frames-*")).write_bytes(b"PK")
     with pytest.raises(InputError, match="damaged"):
         secateur.train(PONG, resume=tmp_path, **tiny)
+
+
+def test_a_run_continues_on_other_hardware(tmp_path):
+    game = Game(PONG, 0.25, 0, 70)
+    saved, opened = (
+        run.Run(game, TINY, 300, each, "cpu").start() for each in ("bfloat16", "float32")
+    )
+    while saved[0].updates < 3:
+        saved[0].advance()
+    Checkpoint(tmp_path, {}, *saved).save()
+    Checkpoint(tmp_path, {}, *opened).restore()
+    for one, other in zip(
+        saved[0].network.parameters(), opened[0].network.parameters(), strict=True
+    ):
+        assert torch.equal(one.state, other.state)
+        assert torch.equal(one.drawn.float(), other.drawn)
+    opened[0].advance()
+    assert opened[0].steps == saved[0].steps + 2
+
+
+def test_the_cores_do_not_change_the_agent(tiny, monkeypatch):
+    monkeypatch.setitem(PRESETS, "quick", replace(TINY, hidden=64))
+    agents, before = [], torch.get_num_threads()
+    for cores in (1, 2):
+        torch.set_num_threads(cores)
+        with threads.using(cores):
+            agents.append(secateur.train(PONG, **tiny).policy.to_safetensors())
+        assert torch.get_num_threads() == cores
+    torch.set_num_threads(before)
+    assert agents[0] == agents[1]
 
 
 @pytest.mark.parametrize("suffix", [".safetensors", ".onnx"])

@@ -60,7 +60,8 @@ def subroutine(function: Function) -> Function:
 
 
 def prefetch(array: Array, position: Any) -> None:
-    """In a kernel, have the processor begin to load an item of a vector."""
+    """In a kernel, have the processor begin to load an item of a contiguous array, by its flat
+    position. A position past the end does no harm."""
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -276,7 +276,7 @@ def _sticky(add: Callable[..., Action]) -> None:
 
 def _hardware(add: Callable[..., Action]) -> None:
     add("--device", metavar="auto|cpu|cuda", help="auto (default) takes a GPU where there is one")
-    add("--precision", metavar="auto|float32|bfloat16", help="auto (default) takes the faster")
+    add("--precision", metavar="auto|float32|bfloat16", help="auto (default): bfloat16 on a GPU")
 
 
 def _model(command: ArgumentParser, others: str = "") -> None:

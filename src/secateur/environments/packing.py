@@ -1,4 +1,4 @@
-"""A state as a row of 64-bit words, and the hash table that numbers such rows.
+"""A state as a row of 64-bit words, and the hash table that numbers rows of integers.
 
 A variable's field holds its value less its lower bound, and lies within one word.
 """

@@ -1,4 +1,4 @@
-"""Where to train, and in which precision."""
+"""Where to train, in which precision, and on how many cores."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,6 +40,7 @@ class Hardware(NamedTuple):
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
+        """Beside our kernels torch gets one thread, so the cores do not change the result."""
         before = torch.get_num_threads()
         torch.set_num_threads(1 if self.compiled else before)
         try:

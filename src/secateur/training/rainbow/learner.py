@@ -49,8 +49,7 @@ class Learner:
         self.replay = Replay(settings, tiled(world.frames, self._side), steps)
         random, hardware = self._random(_WEIGHTS, 0), Hardware.of(device, precision)
         self.network = Network(settings, (height, width), world.actions, random, hardware)
-        self._hardware = hardware
-        frames, self.scaling = self.replay.frames, Scaling()
+        frames, self.scaling, self.hardware = self.replay.frames, Scaling(), hardware
         if settings.contrast:
             self.scaling = Scaling(float(np.median(world.frames)), settings.contrast)
         self._stacker = Stacker(frames.reshape(-1, *frames.shape[2:]), self.scaling, hardware)
@@ -66,12 +65,10 @@ class Learner:
     def advance(self) -> None:
         """Step every environment once, and meanwhile make the updates that are due."""
         settings, before = self.settings, self.steps
-        due = (before - settings.steps_before_learning) // settings.steps_per_update
-        with self._hardware.in_use():
-            actions = self._act(self._stacker.gather(self.replay.current())).numpy()
-            self._world.begin(actions)
-            while self.updates < due:
-                self._update()
+        actions = self._act(self._stacker.gather(self.replay.current())).numpy()
+        self._world.begin(actions)
+        while self.updates < (before - settings.steps_before_learning) // settings.steps_per_update:
+            self._update()
         rewards, terminal, first = self._world.finish()
         self.replay.add(actions, rewards, terminal, tiled(self._world.frames, self._side), first)
         if not self.updates:
@@ -112,30 +109,30 @@ class Learner:
         adam: Tensor,
     ) -> Tensor:
         """Take one step down the loss, and give that of each sample."""
-        network, (before, after) = self.network, stacks.chunk(2)
-        later, parameters = self._images(after), network.parameters()
-
+        network, halves = self.network, stacks.chunk(2)
+        after = self._images(halves[1])
         # Double Q-learning: this network picks the next action, and the target values it.
-        valued = self._hardware.begin(self.target.logits, later, target_noise)
-        features, picked = network.features(self._images(before)), network.greedy(later)
+        valued = self.hardware.begin(self.target.logits, after, target_noise)
+        features, picked = network.features(self._images(halves[0])), network.greedy(after)
         predicted = _of(network.logits(features), actions).log_softmax(1)
         wanted = project(_of(valued(), picked).softmax(1), returns, discounts, network.support)
         losses = (torch.xlogy(wanted, wanted) - wanted * predicted).sum(1)
-
-        def step(part: slice, gradients: Sequence[Tensor]) -> None:
-            for parameter, gradient, noise in zip(
-                parameters[part], gradients, noises[part], strict=True
-            ):
-                parameter.learn(gradient, adam, noise)
-
-        # The streams take their steps while the gradient goes on through the convolutions.
-        drawn, noises = [each.drawn for each in parameters], network.shared_out(next_noise)
-        first = 2 * len(network.convolutions)
-        onward, *found = torch.autograd.grad((weights * losses).mean(), [features, *drawn[first:]])
-        stepped = self._hardware.begin(step, slice(first, None), found)
-        step(slice(first), torch.autograd.grad(features, drawn[:first], onward))
-        stepped()
+        self._step((weights * losses).mean(), features, adam, next_noise)
         return losses.detach()
+
+    def _step(self, loss: Tensor, features: Tensor, adam: Tensor, next_noise: Tensor) -> None:
+        """The streams take their steps while the gradient goes on through the convolutions."""
+        parameters, noises = self.network.parameters(), self.network.shared_out(next_noise)
+        drawn, streams = [each.drawn for each in parameters], 2 * len(self.settings.convolutions)
+
+        def learn(first: int, gradients: Sequence[Tensor]) -> None:
+            for k, gradient in enumerate(gradients, first):
+                parameters[k].learn(gradient, adam, noises[k])
+
+        onward, *gradients = torch.autograd.grad(loss, [features, *drawn[streams:]])
+        finish = self.hardware.begin(learn, streams, gradients)
+        learn(0, torch.autograd.grad(features, drawn[:streams], onward))
+        finish()
 
     def _images(self, gathered: Tensor) -> Images:
         return self._stacker.images(gathered, self.network.convolutions)

@@ -42,15 +42,17 @@ class Run:
         setting = (self.steps, self.game.seed, self.precision, self.device)
         return Learner(self.settings, arcade, *setting), arcade
 
-    def steps_per_second(self) -> float:
-        """Measured on a few seconds of learning."""
-        early = replace(self.settings, steps_before_learning=200, capacity=10_000)
+    def steps_per_second(self, played: int = 1_000) -> float:
+        """Measured on a few seconds of learning, after some steps of play. Frames that are all
+        alike, as at the start of a game, would be learnt from too fast."""
+        early = replace(self.settings, steps_before_learning=played, capacity=played + 10_000)
         learner, _ = replace(self, settings=early, steps=early.capacity).start()
-        while learner.updates < 6:
-            learner.advance()
-        before, start = learner.steps, time.perf_counter()
-        while (seconds := time.perf_counter() - start) < 3 or learner.steps == before:
-            learner.advance()
+        with learner.hardware.in_use():
+            while learner.updates < 6:
+                learner.advance()
+            before, start = learner.steps, time.perf_counter()
+            while (seconds := time.perf_counter() - start) < 3 or learner.steps == before:
+                learner.advance()
         return (learner.steps - before) / seconds
 
 
@@ -93,6 +95,7 @@ def train(
     with (
         progress(f"training {run.game.id}", "steps", run.steps, learner.steps) as bar,
         _interrupt_put_off() as interrupts,
+        learner.hardware.in_use(),
     ):
         while learner.steps < run.steps:
             learner.advance()

@@ -38,7 +38,8 @@ class _Product(torch.autograd.Function):
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
         x, weights = context.saved_tensors
         found = torch.zeros(x.shape), torch.empty(weights.shape)
-        arrays = [each.detach().numpy() for each in (x, weights, gradients[0].contiguous(), *found)]
+        tensors = x, weights, gradients[0].contiguous(), *found
+        arrays: Any = [each.detach().numpy() for each in tensors]
         _back(*arrays, np.empty(len(x), np.int64))
         return found
 

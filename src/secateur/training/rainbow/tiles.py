@@ -1,6 +1,6 @@
 """Frames cut into square tiles, as wide as the first convolution's stride.
 
-Over tiles, that convolution has a stride of 1 and many channels, which processors run much faster.
+Over tiles, that convolution has a stride of 1 and many channels, which is faster to run.
 A tiled frame is (down, across, pixels), and a stack of them (down, across, history * pixels).
 """
 
