@@ -6,7 +6,7 @@ How work is divided must never change its result.
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -53,9 +53,13 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     return list(run(function, items))
 
 
-def begin(function: Callable[..., Result], *arguments: object) -> Future[Result]:
-    """Start a call on one thread beside the caller's."""
-    return _pool(1).submit(function, *arguments)
+def begin(job: Callable[[], Result], beside: bool = True) -> Callable[[], Result]:
+    """Start a job, and give what waits for its result. It runs `beside` the caller, if there is a
+    second thread, and otherwise at once."""
+    if beside and count() > 1:
+        return _pool(1).submit(job).result
+    result = job()
+    return lambda: result
 
 
 def aside(

@@ -1,15 +1,12 @@
 """Where to train, in which precision, and on how many cores."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 
-from secateur import threads
 from secateur.errors import InputError, require_one_of
-
-Result = TypeVar("Result")
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 
@@ -30,17 +27,9 @@ class Hardware(NamedTuple):
     def cuda(self) -> bool:
         return torch.device(self.device).type == "cuda"
 
-    def begin(self, function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
-        """Start a job, and give what waits for its result. With our kernels it gets a core of its
-        own. Otherwise it is done at once, as torch spreads each operation."""
-        if self.compiled and threads.count() > 1:
-            return threads.begin(function, *arguments).result
-        result = function(*arguments)
-        return lambda: result
-
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Beside our kernels torch gets one thread, so the cores do not change the result."""
+        """Our kernels share two cores by whole jobs, and torch then gets one thread in each."""
         before = torch.get_num_threads()
         torch.set_num_threads(1 if self.compiled else before)
         try:

@@ -1,13 +1,15 @@
 """Acting and learning. Every random draw follows from the seed and a count, so those two are all
 that a checkpoint needs of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from secateur import threads
 from secateur.arrays import Array, Bools, Floats, Ints
 from secateur.errors import InputError
 from secateur.training.rainbow.hardware import Hardware
@@ -54,6 +56,8 @@ class Learner:
             self.scaling = Scaling(float(np.median(world.frames)), settings.contrast)
         self._stacker = Stacker(frames.reshape(-1, *frames.shape[2:]), self.scaling, hardware)
         self.target, self.updates = Target(self.network), 0
+        self._begin = partial(threads.begin, beside=hardware.compiled)
+        self._finish_step: Callable[[], None] = lambda: None
         self._act = on_device(lambda x: self.network.greedy(self._images(x)), device)
         self._learn = on_device(self._descend, device)
         self.draw()
@@ -71,6 +75,7 @@ class Learner:
             self._update()
         rewards, terminal, first = self._world.finish()
         self.replay.add(actions, rewards, terminal, tiled(self._world.frames, self._side), first)
+        self._finish_step()
         if not self.updates:
             self.draw()
         if self.steps // settings.steps_per_target > before // settings.steps_per_target:
@@ -112,16 +117,18 @@ class Learner:
         network, halves = self.network, stacks.chunk(2)
         after = self._images(halves[1])
         # Double Q-learning: this network picks the next action, and the target values it.
-        valued = self.hardware.begin(self.target.logits, after, target_noise)
-        features, picked = network.features(self._images(halves[0])), network.greedy(after)
+        valued = self._begin(lambda: self.target.logits(after, target_noise))
+        features = network.features(self._images(halves[0]))
+        self._finish_step()
         predicted = _of(network.logits(features), actions).log_softmax(1)
+        picked = network.greedy(after)
         wanted = project(_of(valued(), picked).softmax(1), returns, discounts, network.support)
         losses = (torch.xlogy(wanted, wanted) - wanted * predicted).sum(1)
         self._step((weights * losses).mean(), features, adam, next_noise)
         return losses.detach()
 
     def _step(self, loss: Tensor, features: Tensor, adam: Tensor, next_noise: Tensor) -> None:
-        """The streams take their steps while the gradient goes on through the convolutions."""
+        """The streams take their steps meanwhile: `_finish_step` must come before their use."""
         parameters, noises = self.network.parameters(), self.network.shared_out(next_noise)
         drawn, streams = [each.drawn for each in parameters], 2 * len(self.settings.convolutions)
 
@@ -130,9 +137,8 @@ class Learner:
                 parameters[k].learn(gradient, adam, noises[k])
 
         onward, *gradients = torch.autograd.grad(loss, [features, *drawn[streams:]])
-        finish = self.hardware.begin(learn, streams, gradients)
+        self._finish_step = self._begin(lambda: learn(streams, gradients))
         learn(0, torch.autograd.grad(features, drawn[:streams], onward))
-        finish()
 
     def _images(self, gathered: Tensor) -> Images:
         return self._stacker.images(gathered, self.network.convolutions)

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
+from secateur import threads
 from secateur.arrays import Floats, Ints
 from secateur.kernels import kernel, prefetch, summing_kernel
 
@@ -39,8 +40,14 @@ class _Product(torch.autograd.Function):
         x, weights = context.saved_tensors
         found = torch.zeros(x.shape), torch.empty(weights.shape)
         tensors = x, weights, gradients[0].contiguous(), *found
-        arrays: Any = [each.detach().numpy() for each in tensors]
-        _back(*arrays, np.empty(len(x), np.int64))
+        arrays = [each.detach().numpy() for each in tensors]
+
+        def back(start: int, stop: int) -> None:
+            _back(np.empty(len(x), np.int64), start, stop, *arrays)
+
+        finish = threads.begin(lambda: back(0, len(weights) // 2))
+        back(len(weights) // 2, len(weights))
+        finish()
         return found
 
 
@@ -105,15 +112,17 @@ def _add_strip(_: Any, x: Any, needed: Any, weights: Any, unit: Any, out: Any) -
 
 @summing_kernel
 def _back(
+    active: Ints,
+    start: int,
+    stop: int,
     x: Floats,
     weights: Floats,
     gradient: Floats,
     for_x: Floats,
     for_weights: Floats,
-    active: Ints,
 ) -> None:
-    """Both gradients, by two `active` samples at a time."""
-    for k in range(len(weights)):
+    """Both gradients of the inputs from `start` to `stop`, by two `active` samples at a time."""
+    for k in range(start, stop):
         count, row, sums = 0, weights[k], for_weights[k]
         for sample in range(len(x)):
             active[np.uint64(count)] = sample
