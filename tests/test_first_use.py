@@ -1,6 +1,7 @@
 """The slips of a first day, and what each is told."""
 
 import sys
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -249,16 +250,28 @@ def test_an_export_replaces_neither_the_properties_nor_the_users_code(write, tmp
     (factory := tmp_path / "makes_it.py").write_text("from helps_it import make")
     (helper := tmp_path / "helps_it.py").write_text("make = lambda file, other: file")
     given = {"policy_arg": {"file": weights, "other": None}, "properties": wanted}
-    for output in ({"export": helper}, {"export": {factory}}, {"export": wanted}, {"out": weights}):
+    outputs = [{"export": helper}, {"export": {factory}}, {"export": wanted}, {"out": weights}]
+    for output in outputs * 2:
         with pytest.raises(secateur.InputError, match="this command reads it"):
             secateur.distill(write(GRID), "makes_it:make", **given, **output)
 
 
-def test_a_rainbow_agent_does_not_replace_its_checkpoint(tmp_path):
+@pytest.mark.parametrize("command", ["prune --amounts 1", "shrink --budget 1", "distill"])
+def test_no_command_replaces_the_file_that_a_factory_gives(
+    command, write, tmp_path, monkeypatch, capsys
+):
+    secateur.save_policy(grid_policy(), file := tmp_path / "only.safetensors")
+    monkeypatch.setitem(sys.modules, "gives_it", SimpleNamespace(make=lambda: file))
+    before, line = file.read_bytes(), [*command.split(), str(write(GRID)), "--property", GOAL]
+    assert main([*line, "--policy", "gives_it:make", "--out", str(file)]) == 2
+    assert "this command reads it" in capsys.readouterr().err
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["state.safetensors", "State.safetensors"])
+def test_a_rainbow_agent_does_not_replace_its_checkpoint(name, tmp_path):
     with pytest.raises(secateur.InputError, match="--resume keeps the run there"):
-        secateur.train(
-            "ALE/Pong-v5", "rainbow", steps=8, resume=tmp_path, out=tmp_path / "state.safetensors"
-        )
+        secateur.train("ALE/Pong-v5", "rainbow", steps=8, resume=tmp_path, out=tmp_path / name)
 
 
 def test_an_explanation_does_not_replace_the_tree_that_it_explains(tmp_path):

@@ -1,7 +1,7 @@
 """`secateur distill`."""
 
 import os
-import sys
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Unpack
 
 from secateur.api.cases import Case, Options
+from secateur.api.factories import is_factory
 from secateur.api.options import Names, require_number, require_whole
 from secateur.api.origins import code_files, require_inputs_spared
 from secateur.api.running import command
@@ -42,7 +43,7 @@ def distill(
 
     The keywords are the command's options, and those of `check`.
     """
-    start, imported = time.monotonic(), set(sys.modules)
+    start = time.monotonic()
     require_number(tolerance=tolerance, budget=budget)
     require_whole(0, seed=seed)
     require_writable(out, SUFFIXES)
@@ -50,7 +51,9 @@ def distill(
     for path in (exports := [export] if isinstance(export, str | os.PathLike) else export):
         _require_exportable(path, case)
     bound = case.policy(policy)
-    require_inputs_spared({"export": export}, code_files({"policy": policy}, imported).values())
+    if is_factory(policy) or (isinstance(model, str) and re.match(r"gym:[\w.]+:", model)):
+        # The named module may rely on any that has been imported, in this call or before it.
+        require_inputs_spared({"export": export}, code_files({"policy": policy}, set()).values())
     columns = Binding.from_dict({"features": variables}).features or _variables(case.program)
     search = Search(case.task(bound), bound.network, tolerance, start + budget, seed, columns)
     result = smallest_tree(search)

@@ -1,8 +1,12 @@
 """The user's own code as a policy: `package.module:factory`."""
 
+import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypeAlias, TypeGuard
 
@@ -11,6 +15,8 @@ from secateur.api.options import listed
 from secateur.errors import InputError, suggest, users_code
 
 Arguments: TypeAlias = str | Sequence[str] | Mapping[str, Any] | None
+
+_file_check: ContextVar[Callable[[Path], None] | None] = ContextVar("file_check", default=None)
 
 
 def is_factory(policy: object) -> TypeGuard[str]:
@@ -38,7 +44,20 @@ def resolved(policy: object, arguments: Arguments) -> object:
         own = [key for key, part in vars(module).items() if callable(part) and key[0] != "_"]
         raise InputError(f"the module {name} has no {first}. {suggest(first, own)}")
     with users_code(policy, "Keywords for a factory are given as --policy-arg name=value."):
-        return resolve_name(policy)(**_keywords(arguments))
+        made = resolve_name(policy)(**_keywords(arguments))
+    if isinstance(made, str | os.PathLike) and (check := _file_check.get()):
+        check(Path(made))
+    return made
+
+
+@contextmanager
+def checking_files(check: Callable[[Path], None]) -> Iterator[None]:
+    """Meanwhile, `check` sees each file that a factory gives as its policy."""
+    token = _file_check.set(check)
+    try:
+        yield
+    finally:
+        _file_check.reset(token)
 
 
 def search_current_folder() -> None:

@@ -52,7 +52,9 @@ def train_rainbow(
     folder = None if resume is None else make_folder(resume)
     require_writable(out, SUFFIXES)
     require_writable(folder and folder / STATE)
-    if out and folder and Path(out).resolve() == (folder / STATE).resolve():
+    # Some disks take capitals for small letters.
+    written = Path(out or "").resolve()
+    if out and folder and written.name.lower() == STATE and written.parent.samefile(folder):
         raise InputError(f"cannot write {out}: --resume keeps the run there. Give another --out.")
 
     def report(curve: Sequence[Finish]) -> None:

@@ -8,6 +8,7 @@ from inspect import signature
 from typing import Any, ParamSpec, TypedDict, TypeVar
 
 from secateur import limits, memory, threads
+from secateur.api.factories import checking_files
 from secateur.api.options import Labels, given_to, listed, require_whole
 from secateur.api.origins import code_digests, input_facts, require_inputs_spared
 from secateur.api.reporting import reported
@@ -53,8 +54,9 @@ def command(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
     @wraps(function)
     def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        require_inputs_spared(given_to(function, arguments, keywords))
-        return limited(*arguments, **keywords)
+        require_inputs_spared(given := given_to(function, arguments, keywords))
+        with checking_files(lambda file: require_inputs_spared({**given, "policy": file})):
+            return limited(*arguments, **keywords)
 
     return run
 
