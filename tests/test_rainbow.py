@@ -4,8 +4,10 @@ import json
 import shlex
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from math import ceil, floor
+from threading import current_thread, main_thread
 
 import numpy as np
 import pytest
@@ -27,15 +29,17 @@ from secateur.training.rainbow.hardware import Hardware
 from secateur.training.rainbow.learner import Learner, Step, project
 from secateur.training.rainbow.network import Network, Target
 from secateur.training.rainbow.parameters import Noise, Parameter, adam_at
+from secateur.training.rainbow.patches import distinct_patches
 from secateur.training.rainbow.replay import Replay
 from secateur.training.rainbow.settings import PRESETS, Settings
+from secateur.training.rainbow.sparse import STRIP, sparse_product
 from secateur.training.rainbow.tiles import Scaling, Stacker, tiled
 
 PONG = "ALE/Pong-v5"
 COMPILED, PLAIN = (Hardware("cpu", torch.float32, compiled) for compiled in (True, False))
 TINY = Settings(
     convolutions=((8, 8, 4), (8, 4, 4)),
-    hidden=16,
+    hidden=64,
     steps_before_learning=40,
     steps_per_target=48,
     capacity=100,
@@ -205,8 +209,57 @@ def test_the_kernels_give_the_outputs_and_gradients_of_plain_torch(options, spec
             [each.drawn for each in network.parameters()],
         )
         results.append([logits, *torch.autograd.grad((logits * direction).sum(), weights)])
-    for found, expected in zip(*results, strict=True):
-        assert (found - expected).norm() < 1e-4 * expected.norm()
+    errors = [(found - plain).norm() / plain.norm() for found, plain in zip(*results, strict=True)]
+    assert errors[0] < 1e-4
+    assert max(errors) < 0.03  # Rounding can open a ReLU that is shut in the other.
+
+
+def whole_numbers(random, *shape):
+    """Small enough for float32 to multiply and add without rounding."""
+    return torch.tensor(random.integers(-3, 4, shape), dtype=torch.float32, requires_grad=True)
+
+
+def with_gradients(result, inputs):
+    direction = whole_numbers(np.random.default_rng(0), *result.shape)
+    return [result, *torch.autograd.grad(result, inputs, direction)]
+
+
+@given(
+    st.integers(1, 70), st.integers(1, 50), st.integers(1, 3), st.integers(-3, 3), st.integers(0)
+)
+def test_skipping_zeros_changes_no_product(samples, inputs, strips, shift, seed):
+    random = np.random.default_rng(seed)
+    x, weights = (
+        whole_numbers(random, samples, inputs),
+        whole_numbers(random, inputs, strips * STRIP),
+    )
+    found, expected = (
+        with_gradients(product((x + shift).relu(), weights), [x, weights])
+        for product in (sparse_product, torch.mm)
+    )
+    assert all(map(torch.equal, found, expected))
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 3), st.integers(1, 2)), min_size=1, max_size=2),
+    st.integers(1, 9),
+    st.floats(0, 1),
+    st.integers(0),
+)
+def test_convolving_each_patch_once_changes_no_image(convolutions, channels, speckled, seed):
+    random = np.random.default_rng(seed)
+    pixels = (random.random((3, 9, 11, channels)) < speckled).astype(np.uint8)
+    kernels = [whole_numbers(random, channels, k, k, channels) for k, _ in convolutions]
+    images = torch.tensor(pixels).float().permute(0, 3, 1, 2)
+    for kernel, (_, stride) in zip(kernels, convolutions, strict=True):
+        images = torch.conv2d(images, kernel.permute(0, 3, 1, 2), stride=stride).relu()
+    patches = distinct_patches(pixels, convolutions, torch.Tensor.float)
+    found = patches.convolve(
+        [lambda x, kernel=kernel: x @ kernel.flatten(1).T for kernel in kernels]
+    )
+    expected = images.permute(0, 2, 3, 1).flatten(1)
+    assert all(map(torch.equal, *(with_gradients(each, kernels) for each in (found, expected))))
+    assert len(patches.rows) == len(np.unique(pixels.reshape(-1, channels), axis=0))
 
 
 class Catch:
@@ -330,8 +383,14 @@ def test_a_run_continues_on_other_hardware(tmp_path):
 
 
 def test_the_cores_do_not_change_the_agent(tiny, monkeypatch):
-    monkeypatch.setitem(PRESETS, "quick", replace(TINY, hidden=64))
-    agents, before = [], torch.get_num_threads()
+    monkeypatch.setitem(PRESETS, "quick", replace(TINY, environments=8))
+    agents, before, learn = [], torch.get_num_threads(), Parameter.learn
+
+    def learn_late(*arguments):
+        time.sleep(0.002 * (current_thread() is not main_thread()))
+        learn(*arguments)
+
+    monkeypatch.setattr(Parameter, "learn", learn_late)
     for cores in (1, 2):
         torch.set_num_threads(cores)
         with threads.using(cores):

@@ -57,7 +57,7 @@ class Learner:
         self._stacker = Stacker(frames.reshape(-1, *frames.shape[2:]), self.scaling, hardware)
         self.target, self.updates = Target(self.network), 0
         self._begin = partial(threads.begin, beside=hardware.compiled)
-        self._finish_step: Callable[[], None] = lambda: None
+        self._await_streams: Callable[[], None] = lambda: None
         self._act = on_device(lambda x: self.network.greedy(self._images(x)), device)
         self._learn = on_device(self._descend, device)
         self.draw()
@@ -75,7 +75,7 @@ class Learner:
             self._update()
         rewards, terminal, first = self._world.finish()
         self.replay.add(actions, rewards, terminal, tiled(self._world.frames, self._side), first)
-        self._finish_step()
+        self._await_streams()
         if not self.updates:
             self.draw()
         if self.steps // settings.steps_per_target > before // settings.steps_per_target:
@@ -119,26 +119,26 @@ class Learner:
         # Double Q-learning: this network picks the next action, and the target values it.
         valued = self._begin(lambda: self.target.logits(after, target_noise))
         features = network.features(self._images(halves[0]))
-        self._finish_step()
+        self._await_streams()
         predicted = _of(network.logits(features), actions).log_softmax(1)
         picked = network.greedy(after)
         wanted = project(_of(valued(), picked).softmax(1), returns, discounts, network.support)
         losses = (torch.xlogy(wanted, wanted) - wanted * predicted).sum(1)
-        self._step((weights * losses).mean(), features, adam, next_noise)
+        self._adjust((weights * losses).mean(), features, adam, next_noise)
         return losses.detach()
 
-    def _step(self, loss: Tensor, features: Tensor, adam: Tensor, next_noise: Tensor) -> None:
-        """The streams take their steps meanwhile: `_finish_step` must come before their use."""
+    def _adjust(self, loss: Tensor, features: Tensor, adam: Tensor, next_noise: Tensor) -> None:
+        """A second thread may adjust the streams: call `_await_streams` before they are used."""
         parameters, noises = self.network.parameters(), self.network.shared_out(next_noise)
-        drawn, streams = [each.drawn for each in parameters], 2 * len(self.settings.convolutions)
+        drawn, split = [each.drawn for each in parameters], 2 * len(self.settings.convolutions)
 
         def learn(first: int, gradients: Sequence[Tensor]) -> None:
             for k, gradient in enumerate(gradients, first):
                 parameters[k].learn(gradient, adam, noises[k])
 
-        onward, *gradients = torch.autograd.grad(loss, [features, *drawn[streams:]])
-        self._finish_step = self._begin(lambda: learn(streams, gradients))
-        learn(0, torch.autograd.grad(features, drawn[:streams], onward))
+        onward, *gradients = torch.autograd.grad(loss, [features, *drawn[split:]])
+        self._await_streams = self._begin(lambda: learn(split, gradients))
+        learn(0, torch.autograd.grad(features, drawn[:split], onward))
 
     def _images(self, gathered: Tensor) -> Images:
         return self._stacker.images(gathered, self.network.convolutions)

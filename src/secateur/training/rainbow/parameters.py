@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import hardshrink
 
 from secateur.arrays import Floats
 from secateur.kernels import inner, kernel
@@ -67,6 +68,9 @@ class Parameter:
         gradients = torch.stack([gradient.float(), gradient * torch.outer(*self.noise)])
         first.lerp_(gradients, 1 - _BETA1)
         second.lerp_(gradients.square_(), 1 - _BETA2)
+        if values.is_cpu:
+            first.copy_(hardshrink(first, _TINY))
+            second.clamp_(min=_TINY)
         values.addcdiv_(first * rate, second.sqrt().add_(epsilon), value=-1)
         self.draw(noise)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import void
+from numba import float32, void
 from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
@@ -82,6 +82,8 @@ def _multiply(x: Floats, weights: Floats, out: Floats, active: Ints, counts: Int
 def _add_strip(_: Any, x: Any, needed: Any, weights: Any, unit: Any, out: Any) -> Any:
     """`out += x[needed] @ weights[needed]`, for the strip that starts at a unit. As a plain loop,
     it would keep its sums in memory."""
+    if any(each.layout != "C" or each.dtype != float32 for each in (x, weights, out)):
+        raise TypeError("strips need float32 arrays whose rows are contiguous")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         x, needed, weights, out = (
