@@ -17,18 +17,18 @@ from secateur.api.rainbow import plan_run
 
 # The more varied a game's frames, the slower Secateur learns. These go from plain to busy.
 GAMES = ["Pong", "MsPacman", "SpaceInvaders", "BeamRider"]
-PLAYED, STEPS, TURNS = 8_000, 160, 2
+PLAYED, SECONDS = 8_000, 8
 
 
 def ours(game: str, cores: int) -> float:
     run, _ = plan_run(game, device="cpu")
     with threads.using(cores):
-        return run.steps_per_second(PLAYED)
+        return run.steps_per_second(PLAYED, SECONDS)
 
 
 def theirs(python: str, game: str, cores: int) -> float:
     script = Path(__file__).with_name("tianshou_rainbow.py")
-    command = [python, str(script), game, str(cores), str(STEPS)]
+    command = [python, str(script), game, str(cores), str(SECONDS)]
     return float(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])
 
 
@@ -40,8 +40,7 @@ def main() -> None:
     options, rows = parser.parse_args(), []
     for game, cores in product(options.games, options.threads):
         setting = (f"ALE/{game}-v5", cores)
-        turns = [(ours(*setting), theirs(options.python, *setting)) for _ in range(TURNS)]
-        mine, peer = map(max, zip(*turns, strict=True))
+        mine, peer = ours(*setting), theirs(options.python, *setting)
         rows.append([game, cores, mine, peer, mine / peer])
     headers = ["game", "threads", "Secateur (steps/s)", "Tianshou (steps/s)", "ratio"]
     print(tabulate(rows, headers, "github", floatfmt=".3g"))

@@ -1,6 +1,6 @@
 """Tianshou's Rainbow, with the published settings. It runs in an environment of its own.
 
-Arguments: game, threads, steps to time. It prints the steps a second.
+Arguments: game, threads, seconds to time. It prints the steps a second.
 """
 
 import sys
@@ -18,7 +18,7 @@ from tianshou.env.atari.atari_network import RainbowNet
 from tianshou.env.atari.atari_wrapper import frame_stack_buffer_options, wrap_deepmind
 from tianshou.utils.torch_utils import policy_within_training_step, torch_train_mode
 
-game, threads, steps = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+game, threads, least = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
 torch.set_num_threads(threads)
 gymnasium.register_envs(ale_py)
 
@@ -54,6 +54,8 @@ def train(steps):
 
 
 train(40)
-start = time.perf_counter()
-train(steps)
-print(steps / (time.perf_counter() - start))
+steps, start = 0, time.perf_counter()
+while (seconds := time.perf_counter() - start) < least:
+    train(8)
+    steps += 8
+print(steps / seconds)

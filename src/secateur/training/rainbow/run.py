@@ -42,8 +42,8 @@ class Run:
         setting = (self.steps, self.game.seed, self.precision, self.device)
         return Learner(self.settings, arcade, *setting), arcade
 
-    def steps_per_second(self, played: int = 1_000) -> float:
-        """Measured on a few seconds of learning, after some steps of play. Frames that are all
+    def steps_per_second(self, played: int = 1_000, least: float = 3) -> float:
+        """Measured on `least` seconds of learning, after some steps of play. Frames that are all
         alike, as at the start of a game, would be learnt from too fast."""
         early = replace(self.settings, steps_before_learning=played, capacity=played + 10_000)
         learner, _ = replace(self, settings=early, steps=early.capacity).start()
@@ -51,7 +51,7 @@ class Run:
             while learner.updates < 6:
                 learner.advance()
             before, start = learner.steps, time.perf_counter()
-            while (seconds := time.perf_counter() - start) < 3 or learner.steps == before:
+            while (seconds := time.perf_counter() - start) < least or learner.steps == before:
                 learner.advance()
         return (learner.steps - before) / seconds
 
