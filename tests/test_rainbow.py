@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from math import ceil, floor
 from threading import current_thread, main_thread
 
@@ -25,6 +26,7 @@ from secateur.policies.pixels.duelling import PixelPolicy
 from secateur.training.rainbow import run
 from secateur.training.rainbow.arcade import Arcade
 from secateur.training.rainbow.checkpoint import Checkpoint
+from secateur.training.rainbow.convolution import Windows
 from secateur.training.rainbow.hardware import Hardware
 from secateur.training.rainbow.learner import Learner, Step, project
 from secateur.training.rainbow.network import Network, Target
@@ -32,7 +34,7 @@ from secateur.training.rainbow.parameters import Noise, Parameter, adam_at
 from secateur.training.rainbow.patches import distinct_patches
 from secateur.training.rainbow.replay import Replay
 from secateur.training.rainbow.settings import PRESETS, Settings
-from secateur.training.rainbow.sparse import STRIP, sparse_product
+from secateur.training.rainbow.sparse import STRIP, drawn_product, sparse_product
 from secateur.training.rainbow.tiles import Scaling, Stacker, tiled
 
 PONG = "ALE/Pong-v5"
@@ -225,7 +227,7 @@ def with_gradients(result, inputs):
 
 
 @given(
-    st.integers(1, 70), st.integers(1, 50), st.integers(1, 3), st.integers(-3, 3), st.integers(0)
+    st.integers(1, 70), st.integers(1, 150), st.integers(1, 3), st.integers(-3, 3), st.integers(0)
 )
 def test_skipping_zeros_changes_no_product(samples, inputs, strips, shift, seed):
     random = np.random.default_rng(seed)
@@ -240,9 +242,18 @@ def test_skipping_zeros_changes_no_product(samples, inputs, strips, shift, seed)
     assert all(map(torch.equal, found, expected))
 
 
+@given(st.integers(1, 70), st.integers(1, 150), st.integers(1, 3), st.integers(0))
+def test_weights_drawn_by_blocks_equal_those_drawn_in_full(samples, inputs, strips, seed):
+    random, units = np.random.default_rng(seed), strips * STRIP
+    shapes = (samples, inputs), (inputs, units), (inputs, units), (units,), (inputs,)
+    x, mean, spread, *noise = (whole_numbers(random, *shape).detach() for shape in shapes)
+    expected = x @ (mean + spread * torch.outer(*noise).T)
+    assert torch.equal(drawn_product(x, mean, (spread, Noise(*noise))), expected)
+
+
 @given(
     st.lists(st.tuples(st.integers(1, 3), st.integers(1, 2)), min_size=1, max_size=2),
-    st.integers(1, 9),
+    st.sampled_from([3, 8]),  # Each width is compiled.
     st.floats(0, 1),
     st.integers(0),
 )
@@ -255,7 +266,7 @@ def test_convolving_each_patch_once_changes_no_image(convolutions, channels, spe
         images = torch.conv2d(images, kernel.permute(0, 3, 1, 2), stride=stride).relu()
     patches = distinct_patches(pixels, convolutions, torch.Tensor.float)
     found = patches.convolve(
-        [lambda x, kernel=kernel: x @ kernel.flatten(1).T for kernel in kernels]
+        [partial(Windows.convolve, weights=kernel.flatten(1).T.contiguous()) for kernel in kernels]
     )
     expected = images.permute(0, 2, 3, 1).flatten(1)
     assert all(map(torch.equal, *(with_gradients(each, kernels) for each in (found, expected))))

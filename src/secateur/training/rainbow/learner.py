@@ -58,7 +58,7 @@ class Learner:
         self.target, self.updates = Target(self.network), 0
         self._begin = partial(threads.begin, beside=hardware.compiled)
         self._await_streams: Callable[[], None] = lambda: None
-        self._act = on_device(lambda x: self.network.greedy(self._images(x)), device)
+        self._act = on_device(lambda x: self.network.greedy(self._seen(x)[1]), device)
         self._learn = on_device(self._descend, device)
         self.draw()
 
@@ -115,13 +115,13 @@ class Learner:
     ) -> Tensor:
         """Take one step down the loss, and give that of each sample."""
         network, halves = self.network, stacks.chunk(2)
-        after = self._images(halves[1])
+        ahead = self._begin(lambda: self._seen(halves[1]))
         # Double Q-learning: this network picks the next action, and the target values it.
-        valued = self._begin(lambda: self.target.logits(after, target_noise))
+        valued = self._begin(lambda: self.target.logits(ahead()[0], target_noise))
         features = network.features(self._images(halves[0]))
         self._await_streams()
         predicted = _of(network.logits(features), actions).log_softmax(1)
-        picked = network.greedy(after)
+        picked = network.greedy(ahead()[1])
         wanted = project(_of(valued(), picked).softmax(1), returns, discounts, network.support)
         losses = (torch.xlogy(wanted, wanted) - wanted * predicted).sum(1)
         self._adjust((weights * losses).mean(), features, adam, next_noise)
@@ -139,6 +139,12 @@ class Learner:
         onward, *gradients = torch.autograd.grad(loss, [features, *drawn[split:]])
         self._await_streams = self._begin(lambda: learn(split, gradients))
         learn(0, torch.autograd.grad(features, drawn[:split], onward))
+
+    def _seen(self, gathered: Tensor) -> tuple[Images, Tensor]:
+        """Images, and their features, where nothing is learnt from them."""
+        images = self._images(gathered)
+        with torch.no_grad():
+            return images, self.network.features(images)
 
     def _images(self, gathered: Tensor) -> Images:
         return self._stacker.images(gathered, self.network.convolutions)

@@ -5,7 +5,7 @@ The input is a tiled stack of frames. Images have their channels last.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,14 +13,15 @@ from torch import Tensor
 from torch.nn.functional import conv2d, linear
 
 from secateur.policies.pixels.duelling import Affine, DuellingWeights
+from secateur.training.rainbow.convolution import Windows
 from secateur.training.rainbow.hardware import Hardware
 from secateur.training.rainbow.parameters import MEAN, Noise, Parameter
 from secateur.training.rainbow.patches import Patches
 from secateur.training.rainbow.settings import Settings
-from secateur.training.rainbow.sparse import STRIP, sparse_product
+from secateur.training.rainbow.sparse import STRIP, drawn_product, sparse_product
 from secateur.training.rainbow.tiles import Scaling, untiled_kernel
 
-Function = Callable[[Tensor], Tensor]
+Function = Callable[[Any], Tensor]
 Images = Tensor | Patches
 
 _STREAM_LAYERS = 4
@@ -35,8 +36,10 @@ class Layer(NamedTuple):
     stride: int = 1
     sparse: bool = False
 
-    def apply(self, weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
-        """To images, or to a row for each patch or sample."""
+    def apply(self, weight: Tensor, bias: Tensor, x: Tensor | Windows) -> Tensor:
+        """To images, to the windows of their patches, or to a row for each sample."""
+        if isinstance(x, Windows):
+            return x.convolve(weight.T).add_(bias)
         if x.dim() == 4:
             return conv2d(x, self.shaped(weight), bias[0], self.stride)
         if self.sparse:
@@ -125,9 +128,9 @@ class Network:
         advantages = advantage_out(advantage_in(x).relu_()).view(len(x), -1, len(self.support))
         return value + advantages - advantages.mean(1, keepdim=True)
 
-    def greedy(self, images: Images) -> Tensor:
+    def greedy(self, features: Tensor) -> Tensor:
         with torch.no_grad():
-            return (self.logits(self.features(images)).softmax(2) @ self.support).argmax(1)
+            return (self.logits(features).softmax(2) @ self.support).argmax(1)
 
     def without_noise(self, scaling: Scaling) -> DuellingWeights:
         """The mean weights, in the usual layouts, for pixels that are only divided by 255."""
@@ -172,8 +175,10 @@ class Target:
         return network.logits(network.features(images, functions), functions)
 
 
-def _noisy(layer: Layer, weight: Tensor, bias: Tensor, noise: Noise, x: Tensor) -> Tensor:
+def _noisy(layer: Layer, weight: Tensor, bias: Tensor, noise: Noise, x: Any) -> Tensor:
     """Factorised noise can scale the inputs and outputs, which spares drawing the whole matrix."""
+    if layer.sparse:
+        return drawn_product(x, weight[0].T, (weight[1].T, noise)) + bias[0] + bias[1] * noise.rows
     mean = layer.apply(weight[0], bias[0], x)
     if layer.kernel:
         return mean

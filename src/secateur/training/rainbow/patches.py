@@ -17,6 +17,7 @@ from torch import Tensor
 from secateur.arrays import Array, Floats, Ints
 from secateur.environments.packing import number
 from secateur.kernels import kernel
+from secateur.training.rainbow.convolution import Windows
 
 
 class Patches(NamedTuple):
@@ -27,11 +28,11 @@ class Patches(NamedTuple):
     windows: tuple[Ints, ...]
     places: Ints
 
-    def convolve(self, layers: Sequence[Callable[[Tensor], Tensor]]) -> Tensor:
-        """A layer takes a row for each patch. The result has a row for each image."""
+    def convolve(self, layers: Sequence[Callable[[Windows], Tensor]]) -> Tensor:
+        """A layer gives a row for each patch. The result has a row for each image."""
         rows = self.rows
         for layer, windows in zip(layers, self.windows, strict=True):
-            rows = layer(_joined(rows, windows)).relu_()
+            rows = layer(Windows(rows, windows)).relu_()
         return _joined(rows, self.places)
 
 
@@ -44,7 +45,7 @@ def distinct_patches(
     for width, stride in convolutions:
         places = _windows(kinds.shape[1:], width, stride)
         patches, kinds = _distinct(kinds.reshape(len(kinds), -1).take(places, axis=1))
-        windows.append(patches)
+        windows.append(patches.T.astype(np.uint32, order="C"))
     return Patches(scale(torch.from_numpy(rows)), tuple(windows), kinds.reshape(len(kinds), -1))
 
 

@@ -8,19 +8,26 @@ from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import ir
-from numba import float32, void
-from numba.core import cgutils
-from numba.extending import intrinsic
 from torch import Tensor
 
 from secateur import threads
-from secateur.arrays import Floats, Ints
+from secateur.arrays import Array, Floats, Ints
 from secateur.kernels import kernel, prefetch, summing_kernel
+from secateur.training.rainbow.parameters import Noise
+from secateur.training.rainbow.strips import (
+    LINE,
+    fetch,
+    list_active,
+    load,
+    plus,
+    plus_product,
+    store,
+    strips,
+    times,
+)
 
 STRIP = 64  # The sums of that many units fit in the registers.
-_BLOCK = 16  # The weights of that many inputs fit in the nearest cache.
-_LINE = 16  # Numbers in a line of the cache.
+_BLOCK = 64  # A strip for each of that many inputs fits in the nearest cache.
 
 
 class _Product(torch.autograd.Function):
@@ -30,10 +37,7 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weights: Tensor) -> Tensor:
         context.save_for_backward(x, weights)
-        out = torch.zeros(len(x), weights.shape[1])
-        room = np.empty((len(x), _BLOCK), np.int64), np.empty(len(x), np.int64)
-        _multiply(x.detach().numpy(), weights.detach().numpy(), out.numpy(), *room)
-        return out
+        return drawn_product(x, weights)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,62 +58,54 @@ class _Product(torch.autograd.Function):
 sparse_product: Callable[[Tensor, Tensor], Tensor] = _Product.apply
 
 
+def drawn_product(x: Tensor, weights: Tensor, noise: tuple[Tensor, Noise] | None = None) -> Tensor:
+    """Without a gradient. Given a spread and its noise, the weights are means, and are drawn a
+    block at a time, which spares writing them out."""
+    out, block = torch.zeros(len(x), weights.shape[1]), torch.empty(_BLOCK, STRIP)
+    room = np.empty((len(x), _BLOCK), np.uint8), np.empty(len(x), np.uint8), strips(block, STRIP)
+    spread = None
+    if noise:
+        sizes, (units, inputs) = noise
+        spread = strips(sizes, STRIP), strips(units, STRIP), inputs.numpy()
+    _multiply(x.detach().numpy(), strips(weights, STRIP), spread, strips(out, STRIP), *room)
+    return out
+
+
 @kernel
-def _multiply(x: Floats, weights: Floats, out: Floats, active: Ints, counts: Ints) -> None:
-    """`active` lists, for each sample, the inputs of one block that are not 0."""
-    units = weights.shape[1]
-    lines = -(-_BLOCK * STRIP // (_LINE * len(x)))
-    for first in range(0, len(weights), _BLOCK):
-        end = min(first + _BLOCK, len(weights))
-        for sample in range(len(x)):
-            count = np.uint64(0)
-            for k in range(first, end):
-                active[sample, count] = k
-                count += np.uint64(x[sample, np.uint64(k)] != 0)
-            counts[sample] = count
-        coming = end * units
-        for sample in range(len(x)):
-            needed = active[sample, : counts[sample]]
-            for unit in range(0, units, STRIP):
+def _multiply(
+    x: Floats,
+    weights: Array,
+    spread: tuple[Array, Array, Floats] | None,
+    out: Array,
+    active: Ints,
+    counts: Ints,
+    block: Array,
+) -> None:
+    """`block` holds one strip of the weights of some inputs, and `active` lists those of them that
+    are not 0 in each sample."""
+    samples, across = len(x), len(out) // len(x)
+    share = -(-_BLOCK // samples)
+    for first in range(0, x.shape[1], _BLOCK):
+        inputs, coming = x[:, first : first + _BLOCK], (first + _BLOCK) * across
+        for sample in range(samples):
+            counts[sample] = list_active(inputs[sample], active[sample])
+        for strip in range(across):
+            for k in range(inputs.shape[1]):
+                at = (first + k) * across + strip
+                drawn = load(weights, at)
+                if spread is not None:
+                    scaled = times(load(spread[0], at), load(spread[1], strip))
+                    drawn = plus(drawn, spread[2][first + k], scaled)
+                store(block, k, drawn)
+            for sample in range(samples):
                 # The next block's weights come from memory meanwhile.
-                for _ in range(lines):
-                    prefetch(weights, np.uint64(coming))
-                    coming += _LINE
-                _add_strip(x[sample], needed, weights, unit, out[sample])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_strip(_: Any, x: Any, needed: Any, weights: Any, unit: Any, out: Any) -> Any:
-    """`out += x[needed] @ weights[needed]`, for the strip that starts at a unit. As a plain loop,
-    it would keep its sums in memory."""
-    if any(each.layout != "C" or each.dtype != float32 for each in (x, weights, out)):
-        raise TypeError("strips need float32 arrays whose rows are contiguous")
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        x, needed, weights, out = (
-            context.make_array(signature.args[k])(context, builder, arguments[k])
-            for k in (0, 1, 2, 4)
-        )
-        vector, units = (
-            ir.VectorType(ir.FloatType(), STRIP),
-            builder.extract_value(weights.shape, 1),
-        )
-
-        def strip(row: Any) -> Any:
-            return builder.bitcast(builder.gep(row, [arguments[3]]), vector.as_pointer())
-
-        sums = cgutils.alloca_once_value(builder, builder.load(strip(out.data), align=4))
-        with cgutils.for_range(builder, needed.nitems) as loop:
-            k = builder.load(builder.gep(needed.data, [loop.index]))
-            factor = builder.load(builder.gep(x.data, [k]))
-            one = builder.insert_element(vector(None), factor, cgutils.int32_t(0))
-            factors = builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, STRIP)(None))
-            row = builder.load(strip(builder.gep(weights.data, [builder.mul(k, units)])), align=4)
-            term = builder.fmul(factors, row, flags=["contract"])
-            builder.store(builder.fadd(builder.load(sums), term, flags=["contract"]), sums)
-        builder.store(builder.load(sums), strip(out.data), align=4)
-
-    return void(x, needed, weights, unit, out), generate
+                for _ in range(share):
+                    fetch(weights, coming)
+                    if spread is not None:
+                        fetch(spread[0], coming)
+                    coming += 1
+                needed, at = active[sample, : counts[sample]], sample * across + strip
+                store(out, at, plus_product(load(out, at), inputs[sample], needed, block))
 
 
 @summing_kernel
@@ -125,13 +121,15 @@ def _back(
 ) -> None:
     """Both gradients of the inputs from `start` to `stop`, by two `active` samples at a time."""
     for k in range(start, stop):
-        count, row, sums = 0, weights[k], for_weights[k]
-        for sample in range(len(x)):
-            active[np.uint64(count)] = sample
-            count += x[sample, np.uint64(k)] != 0
+        count, row, sums = np.int64(list_active(x[:, k], active)), weights[k], for_weights[k]
+        coming = (k + 2) * len(row)
         for unit in range(len(row)):
             sums[unit] = 0
         for pair in range(0, count, 2):
+            for _ in range(4):
+                prefetch(weights, np.uint64(coming))
+                prefetch(for_weights, np.uint64(coming))
+                coming += LINE
             a, b = active[pair], active[min(pair + 1, count - 1)]
             x_a, x_b = x[a, k], x[b, k] if b != a else np.float32(0)
             from_a, from_b = gradient[a], gradient[b]
