@@ -303,6 +303,30 @@ class Catch:
         return Step(rewards, over, over)
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_step_stays_on_its_device_and_keeps_its_shapes_as_a_cuda_graph_needs(
+    precision, monkeypatch
+):
+    shapes = []
+
+    def on_meta(step, device):
+        """That device holds no numbers, so a step fails if it reads one or mixes in the host's."""
+
+        def run(*given):
+            shapes.append(tuple(each.shape for each in given))
+            result = step(*(each.to(device) for each in given))
+            return torch.ones(result.shape, dtype=result.dtype)
+
+        return run
+
+    monkeypatch.setattr("secateur.training.rainbow.learner.on_device", on_meta)
+    options = replace(TINY, convolutions=((32, 6, 3),), environments=8)
+    learner = Learner(options, Catch(), 200, 0, precision, "meta")
+    while learner.updates < 4:
+        learner.advance()
+    assert len(set(shapes)) == 2  # Those of acting, and those of learning.
+
+
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 

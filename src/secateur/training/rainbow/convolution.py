@@ -44,10 +44,10 @@ class _Convolution(torch.autograd.Function):
         active, counts = np.empty(x.shape, np.uint16), np.empty(len(x), np.uint16)
         _find_active(x, active, counts)
         context.save_for_backward(rows, weights)
-        context.inputs = x, active, counts, chosen
+        context.inputs = inputs = x, active, counts, chosen
         out = torch.zeros(chosen.shape[1], width)
         views = (strips(each, width) for each in (weights, torch.empty(out.shape), out))
-        _convolve(*context.inputs, _room(rows, chosen), *views)
+        _convolve(*inputs, _room(rows, chosen), *views)
         return out
 
     @staticmethod
@@ -56,12 +56,13 @@ class _Convolution(torch.autograd.Function):
         for_rows, for_weights = torch.zeros(rows.shape), torch.zeros(weights.shape)
         tensors = weights, torch.empty(gradient.shape), gradient, for_weights
         views = (strips(each, weights.shape[1]) for each in tensors)
-        room = _room(rows, context.inputs[-1])
-        _back(*context.inputs, room, *views, for_rows.numpy(), context.needs_input_grad[0])
+        arrays: list[Any] = [*context.inputs, _room(rows, context.inputs[-1]), *views]
+        _back(context.needs_input_grad[0], for_rows.numpy(), *arrays)
         return for_rows, None, for_weights
 
 
 def _room(rows: Tensor, chosen: Ints) -> tuple[Ints, Ints]:
+    """For `_meet`, which writes one place past its count."""
     return np.zeros(len(rows), np.uint32), np.zeros(chosen.shape[1] + 1, np.uint32)
 
 
@@ -73,7 +74,8 @@ def _find_active(x: Floats, active: Ints, counts: Ints) -> None:
 
 @inner
 def _meet(chosen: Ints, slots: Ints, met: Ints) -> Any:
-    """List the distinct rows in `met`, note the slot of each there, and give their count."""
+    """List the distinct rows in `met`, note the slot of each there, and give their count.
+    What an earlier call left in the two does no harm."""
     count = np.uint64(0)
     for row in chosen:
         slot = np.uint64(slots[row])
@@ -94,6 +96,7 @@ def _convolve(
     products: Array,
     out: Array,
 ) -> None:
+    """`active` and `counts` list the channels of each row of `x` that are not 0."""
     slots, met = room
     for part in range(len(chosen)):
         own = weights[part * x.shape[1] :]
@@ -106,6 +109,8 @@ def _convolve(
 
 @kernel
 def _back(
+    onward: bool,
+    for_x: Floats,
     x: Floats,
     active: Ints,
     counts: Ints,
@@ -115,8 +120,6 @@ def _back(
     for_products: Array,
     gradient: Array,
     for_weights: Array,
-    for_x: Floats,
-    onward: bool,
 ) -> None:
     """Without `onward`, `for_x` is left as it is."""
     slots, met = room

@@ -121,8 +121,8 @@ def _back(
 ) -> None:
     """Both gradients of the inputs from `start` to `stop`, by two `active` samples at a time."""
     for k in range(start, stop):
-        count, row, sums = np.int64(list_active(x[:, k], active)), weights[k], for_weights[k]
-        coming = (k + 2) * len(row)
+        count, row, sums = list_active(x[:, k], active), weights[k], for_weights[k]
+        coming = (k + 2) * len(row)  # Those rows come from memory meanwhile.
         for unit in range(len(row)):
             sums[unit] = 0
         for pair in range(0, count, 2):

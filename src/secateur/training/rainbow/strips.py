@@ -129,7 +129,7 @@ def list_active(x: Floats, active: Ints) -> Any:
     for k in range(len(x)):
         active[count] = k
         count += np.uint64(x[k] != 0)
-    return count
+    return np.int64(count)
 
 
 @inner
