@@ -1,6 +1,7 @@
 """The two published studies, end to end."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,6 +10,15 @@ from secateur import InputError
 from secateur.cli import main
 from secateur.studies import surrogate_games
 from secateur.training.rainbow.run import Run
+
+
+def test_a_long_study_is_foretold_by_the_speed_of_every_game(tmp_path, monkeypatch, capsys):
+    speeds = iter([200, 50])
+    monkeypatch.setattr(Run, "steps_per_second", lambda _: next(speeds))
+    monkeypatch.setattr(Run, "start", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        secateur.reproduce("surrogate", games="Pong,BeamRider", steps=720_000, out=tmp_path)
+    assert "about 5.0 hours" in capsys.readouterr().err  # One hour, and four.
 
 
 def test_the_pruning_study(tmp_path, capsys):

@@ -7,6 +7,7 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import harmonic_mean
 from typing import TYPE_CHECKING, Any
 
 from secateur import zoo
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from secateur.training.rainbow.run import Run
 
 _EXPLAINING_SECONDS_PER_STEP = 0.004  # Rough: rollouts, six trees and the edit test.
+_WORTH_TIMING_EVERY_GAME = 3600  # Seconds. A busy game can take twice as long as a plain one.
 
 
 def reproduce_surrogate(
@@ -131,10 +133,12 @@ def _require_same_training(folder: Path, training: Mapping[str, Any]) -> None:
 def _announce(runs: Sequence["Run"], explained_steps: int) -> None:
     training = "Every agent is trained already."
     if runs:
-        speed = runs[0].steps_per_second()
+        steps, speed = sum(run.steps for run in runs), runs[0].steps_per_second()
+        if steps / speed > _WORTH_TIMING_EVERY_GAME:
+            speed = harmonic_mean([speed, *(run.steps_per_second() for run in runs[1:])])
         training = (
             f"Training {len(runs)} agents from the start takes about "
-            f"{_duration(sum(run.steps for run in runs) / speed)} on this machine, at {speed:,.0f} "
+            f"{_duration(steps / speed)} on this machine, at {speed:,.0f} "
             "steps a second."
         )
     explaining = _duration(explained_steps * _EXPLAINING_SECONDS_PER_STEP)
