@@ -1,10 +1,12 @@
 """Rainbow's parts against slow and obvious versions, and the whole on small tasks."""
 
+import gc
 import json
 import shlex
 import subprocess
 import sys
 import time
+import weakref
 from dataclasses import replace
 from functools import partial
 from math import ceil, floor
@@ -248,7 +250,7 @@ def test_weights_drawn_by_blocks_equal_those_drawn_in_full(samples, inputs, stri
     shapes = (samples, inputs), (inputs, units), (inputs, units), (units,), (inputs,)
     x, mean, spread, *noise = (whole_numbers(random, *shape).detach() for shape in shapes)
     expected = x @ (mean + spread * torch.outer(*noise).T)
-    assert torch.equal(drawn_product(x, mean, (spread, Noise(*noise))), expected)
+    assert torch.equal(drawn_product(x, mean, spread, Noise(*noise)), expected)
 
 
 @given(
@@ -304,13 +306,13 @@ class Catch:
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_step_stays_on_its_device_and_keeps_its_shapes_as_a_cuda_graph_needs(
+def test_a_step_reads_nothing_back_and_keeps_its_shapes_as_a_cuda_graph_needs(
     precision, monkeypatch
 ):
     shapes = []
 
     def on_meta(step, device):
-        """That device holds no numbers, so a step fails if it reads one or mixes in the host's."""
+        """That device holds no numbers, so a step fails if it reads one."""
 
         def run(*given):
             shapes.append(tuple(each.shape for each in given))
@@ -325,6 +327,22 @@ def test_a_step_stays_on_its_device_and_keeps_its_shapes_as_a_cuda_graph_needs(
     while learner.updates < 4:
         learner.advance()
     assert len(set(shapes)) == 2  # Those of acting, and those of learning.
+
+
+def test_a_run_frees_its_replay_as_it_ends(tmp_path, monkeypatch, request):
+    replays = []
+
+    def remembered(*arguments):
+        replays.append(weakref.ref(replay := Replay(*arguments)))
+        return replay
+
+    monkeypatch.setattr("secateur.training.rainbow.learner.Replay", remembered)
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    options = {"steps": 200, "preset": "quick", "resume": tmp_path / "run"}
+    result = secateur.train(PONG, algo="rainbow", out=tmp_path / "a.safetensors", **options)
+    assert result.steps >= 200
+    assert [replay() for replay in replays] == [None]
 
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

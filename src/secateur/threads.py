@@ -55,7 +55,8 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
 
 def begin(job: Callable[[], Result], beside: bool = True) -> Callable[[], Result]:
     """Start a job, and give what waits for its result. It runs `beside` the caller, if there is a
-    second thread, and otherwise at once. The job must not call this in its turn."""
+    second thread, and otherwise at once. Jobs run in the order given, so one may wait for an
+    earlier one. A job must not call this in its turn."""
     if beside and count() > 1:
         return _pool(1).submit(job).result
     result = job()

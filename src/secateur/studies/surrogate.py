@@ -5,7 +5,7 @@ All work is kept in files, and whatever is found there is not done again.
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import harmonic_mean
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ from secateur.extras import require_extra
 from secateur.files import PathLike, atomic, make_folder, reading, write_json, write_text
 from secateur.policies.pixels import duelling
 from secateur.policies.storage import SUFFIXES
+from secateur.progress import progress
 from secateur.studies import published_surrogate
 from secateur.studies.markdown import images
 from secateur.studies.surrogate_games import FIGURES, GameWork, finish
@@ -135,7 +136,7 @@ def _announce(runs: Sequence["Run"], explained_steps: int) -> None:
     if runs:
         steps, speed = sum(run.steps for run in runs), runs[0].steps_per_second()
         if steps / speed > _WORTH_TIMING_EVERY_GAME:
-            speed = harmonic_mean([speed, *(run.steps_per_second() for run in runs[1:])])
+            speed = harmonic_mean([speed, *_speeds(runs[1:])])
         training = (
             f"Training {len(runs)} agents from the start takes about "
             f"{_duration(steps / speed)} on this machine, at {speed:,.0f} "
@@ -147,6 +148,13 @@ def _announce(runs: Sequence["Run"], explained_steps: int) -> None:
         "The same command continues a study that was stopped.",
         file=sys.stderr,
     )
+
+
+def _speeds(runs: Sequence["Run"]) -> Iterator[float]:
+    with progress("timing", "games", len(runs)) as bar:
+        for run in runs:
+            yield run.steps_per_second()
+            bar.update()
 
 
 def _duration(seconds: float) -> str:

@@ -62,8 +62,7 @@ class _Convolution(torch.autograd.Function):
 
 
 def _room(rows: Tensor, chosen: Ints) -> tuple[Ints, Ints]:
-    """For `_meet`, which writes one place past its count."""
-    return np.zeros(len(rows), np.uint32), np.zeros(chosen.shape[1] + 1, np.uint32)
+    return np.zeros(len(rows), np.uint32), np.zeros(chosen.shape[1], np.uint32)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Acting and learning. Every random draw follows from the seed and a count, so those two are all
 that a checkpoint needs of them."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -58,8 +59,9 @@ class Learner:
         self.target, self.updates = Target(self.network), 0
         self._begin = partial(threads.begin, beside=hardware.compiled)
         self._await_streams: Callable[[], None] = lambda: None
-        self._act = on_device(lambda x: self.network.greedy(self._seen(x)[1]), device)
-        self._learn = on_device(self._descend, device)
+        own = weakref.proxy(self)  # A cycle would keep gigabytes of replay after the run.
+        self._act = on_device(lambda x: own.network.greedy(own._seen(x)[1]), device)
+        self._learn = on_device(lambda *given: own._descend(*given), device)
         self.draw()
 
     @property

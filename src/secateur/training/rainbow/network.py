@@ -176,9 +176,9 @@ class Target:
 
 
 def _noisy(layer: Layer, weight: Tensor, bias: Tensor, noise: Noise, x: Any) -> Tensor:
-    """Factorised noise can scale the inputs and outputs, which spares drawing the whole matrix."""
+    """Without writing out the drawn matrix. In plain torch, the noise scales inputs and outputs."""
     if layer.sparse:
-        return drawn_product(x, weight[0].T, (weight[1].T, noise)) + bias[0] + bias[1] * noise.rows
+        return drawn_product(x, weight[0].T, weight[1].T, noise) + bias[0] + bias[1] * noise.rows
     mean = layer.apply(weight[0], bias[0], x)
     if layer.kernel:
         return mean

@@ -21,7 +21,7 @@ from secateur.training.rainbow.convolution import Windows
 
 
 class Patches(NamedTuple):
-    """`windows` has, for each convolution, the rows before it that make up each distinct patch.
+    """`windows` has the `Windows.chosen` of each convolution, whose patches are all distinct.
     `places` has, for each image, the row of the last output that is at each of its places."""
 
     rows: Tensor

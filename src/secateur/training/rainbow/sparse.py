@@ -4,7 +4,7 @@ Arrays are float32. `x` is (samples, inputs), and `weights` is (inputs, units).
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +28,7 @@ from secateur.training.rainbow.strips import (
 
 STRIP = 64  # The sums of that many units fit in the registers.
 _BLOCK = 64  # A strip for each of that many inputs fits in the nearest cache.
+_LINES_AHEAD = 4  # Fetched for each pair of samples: a row in all, if half of a batch is active.
 
 
 class _Product(torch.autograd.Function):
@@ -37,7 +38,7 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weights: Tensor) -> Tensor:
         context.save_for_backward(x, weights)
-        return drawn_product(x, weights)
+        return _product(x, weights, None)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,16 +59,24 @@ class _Product(torch.autograd.Function):
 sparse_product: Callable[[Tensor, Tensor], Tensor] = _Product.apply
 
 
-def drawn_product(x: Tensor, weights: Tensor, noise: tuple[Tensor, Noise] | None = None) -> Tensor:
-    """Without a gradient. Given a spread and its noise, the weights are means, and are drawn a
-    block at a time, which spares writing them out."""
+class _Noisy(NamedTuple):
+    """Strips of the spread and of the units' noise, and the noise of each input."""
+
+    spread: Array
+    units: Array
+    inputs: Floats
+
+
+def drawn_product(x: Tensor, mean: Tensor, spread: Tensor, noise: Noise) -> Tensor:
+    """Without a gradient. The weights are drawn a block at a time, and never written out."""
+    noisy = _Noisy(strips(spread, STRIP), strips(noise.rows, STRIP), noise.columns.numpy())
+    return _product(x, mean, noisy)
+
+
+def _product(x: Tensor, weights: Tensor, noisy: _Noisy | None) -> Tensor:
     out, block = torch.zeros(len(x), weights.shape[1]), torch.empty(_BLOCK, STRIP)
     room = np.empty((len(x), _BLOCK), np.uint8), np.empty(len(x), np.uint8), strips(block, STRIP)
-    spread = None
-    if noise:
-        sizes, (units, inputs) = noise
-        spread = strips(sizes, STRIP), strips(units, STRIP), inputs.numpy()
-    _multiply(x.detach().numpy(), strips(weights, STRIP), spread, strips(out, STRIP), *room)
+    _multiply(x.detach().numpy(), strips(weights, STRIP), noisy, strips(out, STRIP), *room)
     return out
 
 
@@ -75,14 +84,14 @@ def drawn_product(x: Tensor, weights: Tensor, noise: tuple[Tensor, Noise] | None
 def _multiply(
     x: Floats,
     weights: Array,
-    spread: tuple[Array, Array, Floats] | None,
+    noisy: _Noisy | None,
     out: Array,
     active: Ints,
     counts: Ints,
     block: Array,
 ) -> None:
-    """`block` holds one strip of the weights of some inputs, and `active` lists those of them that
-    are not 0 in each sample."""
+    """`weights` and `out` are strips, row after row. `block` holds one strip of the weights of some
+    inputs, and `active` lists those of them that are not 0 in each sample."""
     samples, across = len(x), len(out) // len(x)
     share = -(-_BLOCK // samples)
     for first in range(0, x.shape[1], _BLOCK):
@@ -93,16 +102,16 @@ def _multiply(
             for k in range(inputs.shape[1]):
                 at = (first + k) * across + strip
                 drawn = load(weights, at)
-                if spread is not None:
-                    scaled = times(load(spread[0], at), load(spread[1], strip))
-                    drawn = plus(drawn, spread[2][first + k], scaled)
+                if noisy is not None:
+                    scaled = times(load(noisy.spread, at), load(noisy.units, strip))
+                    drawn = plus(drawn, noisy.inputs[first + k], scaled)
                 store(block, k, drawn)
             for sample in range(samples):
                 # The next block's weights come from memory meanwhile.
                 for _ in range(share):
                     fetch(weights, coming)
-                    if spread is not None:
-                        fetch(spread[0], coming)
+                    if noisy is not None:
+                        fetch(noisy.spread, coming)
                     coming += 1
                 needed, at = active[sample, : counts[sample]], sample * across + strip
                 store(out, at, plus_product(load(out, at), inputs[sample], needed, block))
@@ -122,11 +131,11 @@ def _back(
     """Both gradients of the inputs from `start` to `stop`, by two `active` samples at a time."""
     for k in range(start, stop):
         count, row, sums = list_active(x[:, k], active), weights[k], for_weights[k]
-        coming = (k + 2) * len(row)  # Those rows come from memory meanwhile.
+        coming = (k + 2) * len(row)
         for unit in range(len(row)):
             sums[unit] = 0
         for pair in range(0, count, 2):
-            for _ in range(4):
+            for _ in range(_LINES_AHEAD):
                 prefetch(weights, np.uint64(coming))
                 prefetch(for_weights, np.uint64(coming))
                 coming += LINE
