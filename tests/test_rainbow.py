@@ -263,14 +263,15 @@ def test_convolving_each_patch_once_changes_no_image(convolutions, channels, spe
     random = np.random.default_rng(seed)
     pixels = (random.random((3, 9, 11, channels)) < speckled).astype(np.uint8)
     kernels = [whole_numbers(random, channels, k, k, channels) for k, _ in convolutions]
-    images = torch.tensor(pixels).float().permute(0, 3, 1, 2)
+    # In float32, torch 2.13 corrupts its heap on 3 channels with a kernel of 1 and a stride of 2.
+    images = torch.tensor(pixels).double().permute(0, 3, 1, 2)
     for kernel, (_, stride) in zip(kernels, convolutions, strict=True):
-        images = torch.conv2d(images, kernel.permute(0, 3, 1, 2), stride=stride).relu()
+        images = torch.conv2d(images, kernel.double().permute(0, 3, 1, 2), stride=stride).relu()
     patches = distinct_patches(pixels, convolutions, torch.Tensor.float)
     found = patches.convolve(
         [partial(Windows.convolve, weights=kernel.flatten(1).T.contiguous()) for kernel in kernels]
     )
-    expected = images.permute(0, 2, 3, 1).flatten(1)
+    expected = images.float().permute(0, 2, 3, 1).flatten(1)
     assert all(map(torch.equal, *(with_gradients(each, kernels) for each in (found, expected))))
     assert len(patches.rows) == len(np.unique(pixels.reshape(-1, channels), axis=0))
 
