@@ -12,11 +12,9 @@ from torch import Tensor
 
 from secateur import threads
 from secateur.arrays import Array, Floats, Ints
-from secateur.kernels import kernel, prefetch, summing_kernel
+from secateur.kernels import CACHE_LINE, kernel, prefetch, summing_kernel
 from secateur.training.rainbow.parameters import Noise
 from secateur.training.rainbow.strips import (
-    LINE,
-    fetch,
     list_active,
     load,
     plus,
@@ -109,9 +107,9 @@ def _multiply(
             for sample in range(samples):
                 # The next block's weights come from memory meanwhile.
                 for _ in range(share):
-                    fetch(weights, coming)
+                    prefetch(weights, np.uint64(coming))
                     if noisy is not None:
-                        fetch(noisy.spread, coming)
+                        prefetch(noisy.spread, np.uint64(coming))
                     coming += 1
                 needed, at = active[sample, : counts[sample]], sample * across + strip
                 store(out, at, plus_product(load(out, at), inputs[sample], needed, block))
@@ -138,7 +136,7 @@ def _back(
             for _ in range(_LINES_AHEAD):
                 prefetch(weights, np.uint64(coming))
                 prefetch(for_weights, np.uint64(coming))
-                coming += LINE
+                coming += CACHE_LINE // 4
             a, b = active[pair], active[min(pair + 1, count - 1)]
             x_a, x_b = x[a, k], x[b, k] if b != a else np.float32(0)
             from_a, from_b = gradient[a], gradient[b]

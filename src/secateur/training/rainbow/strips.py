@@ -5,7 +5,6 @@ after `strips` are for kernels alone. They count strips from the start of an arr
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -16,20 +15,18 @@ from numba.extending import intrinsic, models, register_model
 from torch import Tensor
 
 from secateur.arrays import Array, Floats, Ints
-from secateur.kernels import inner, prefetch
+from secateur.kernels import inner
 
-LINE = 16  # Numbers in a line of the cache.
 _FUSED = ("contract",)
 
 
 def strips(matrix: Tensor, width: int) -> Array:
-    """A view of a contiguous float32 tensor. Kernels are compiled for each width."""
-    return matrix.detach().view(-1).numpy().view(_record(width))
+    """A view of a contiguous float32 tensor. Kernels are compiled for each width.
 
-
-@cache
-def _record(width: int) -> np.dtype[Any]:
-    return np.dtype([("numbers", np.float32, (width,))])
+    Its items are strings of bytes. numba names a record by a count that differs between processes,
+    so with records the cached kernels of two widths could share a name.
+    """
+    return matrix.detach().view(-1).numpy().view(f"S{4 * width}")
 
 
 class _Strip(types.Type):  # type: ignore[misc]
@@ -51,7 +48,7 @@ def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _held_by(array: Any) -> _Strip:
-    return _Strip(array.dtype.size // 4)
+    return _Strip(array.dtype.count // 4)
 
 
 def _address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:
@@ -112,14 +109,6 @@ def summed(_: Any, strip: Any) -> Any:
         return builder.call(total, terms, fastmath=(*_FUSED, "reassoc"))
 
     return float32(strip), generate
-
-
-@inner
-def fetch(array: Array, position: int) -> None:
-    """Have the processor begin to load a strip. A position past the end does no harm."""
-    numbers = array[0].numbers
-    for k in range(0, len(numbers), LINE):
-        prefetch(numbers, np.uint64(position * len(numbers) + k))
 
 
 @inner
