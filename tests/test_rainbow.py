@@ -263,16 +263,18 @@ def test_convolving_each_patch_once_changes_no_image(convolutions, channels, spe
     random = np.random.default_rng(seed)
     pixels = (random.random((3, 9, 11, channels)) < speckled).astype(np.uint8)
     kernels = [whole_numbers(random, channels, k, k, channels) for k, _ in convolutions]
+    bias = whole_numbers(random, 1, channels)
     # In float32, torch 2.13 corrupts its heap on 3 channels with a kernel of 1 and a stride of 2.
     images = torch.tensor(pixels).double().permute(0, 3, 1, 2)
     for kernel, (_, stride) in zip(kernels, convolutions, strict=True):
-        images = torch.conv2d(images, kernel.double().permute(0, 3, 1, 2), stride=stride).relu()
+        shaped = kernel.double().permute(0, 3, 1, 2)
+        images = torch.conv2d(images, shaped, bias[0].double(), stride).relu()
     patches = distinct_patches(pixels, convolutions, torch.Tensor.float)
-    found = patches.convolve(
-        [partial(Windows.convolve, weights=kernel.flatten(1).T.contiguous()) for kernel in kernels]
-    )
+    matrices = [kernel.flatten(1).T.contiguous() for kernel in kernels]
+    found = patches.convolve([partial(Windows.convolve, weights=w, bias=bias) for w in matrices])
     expected = images.float().permute(0, 2, 3, 1).flatten(1)
-    assert all(map(torch.equal, *(with_gradients(each, kernels) for each in (found, expected))))
+    results = (with_gradients(each, [*kernels, bias]) for each in (found, expected))
+    assert all(map(torch.equal, *results))
     assert len(patches.rows) == len(np.unique(pixels.reshape(-1, channels), axis=0))
 
 

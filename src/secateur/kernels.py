@@ -73,9 +73,7 @@ def _prefetch(_: Any, array: Any, position: Any) -> Any:
         hints = [cgutils.int32_t(each) for each in (0, 2, 1)]  # To read, soon, and as data.
         kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *hints)])
         load = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
-        for offset in range(0, size, CACHE_LINE):
-            builder.call(load, [builder.gep(address, [cgutils.int32_t(offset)]), *hints])
+        builder.call(load, [address, *hints])
 
     return numba.void(array, numba.uint64), generate
 

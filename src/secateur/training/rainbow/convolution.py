@@ -10,19 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from secateur.arrays import Array, Floats, Ints
+from secateur.arrays import Floats, Ints
 from secateur.kernels import inner, kernel
-from secateur.training.rainbow.strips import (
-    list_active,
-    load,
-    plus,
-    plus_product,
-    store,
-    strips,
-    summed,
-    times,
-    zeros,
-)
+from secateur.training.rainbow.nonzeros import Nonzeros, keep, plus_product, room_for
+from secateur.training.rainbow.strips import Strips, load, plus, store, strips, summed, times, zeros
 
 
 class Windows(NamedTuple):
@@ -31,109 +22,95 @@ class Windows(NamedTuple):
     rows: Tensor
     chosen: Ints
 
-    def convolve(self, weights: Tensor) -> Tensor:
+    def convolve(self, weights: Tensor, bias: Tensor) -> Tensor:
         """A row for each patch. A 0 in `rows` gets no gradient, as its ReLU would pass none on."""
-        product: Tensor = _Convolution.apply(*self, weights)  # type: ignore[no-untyped-call]
-        return product
+        out: Tensor = _Convolution.apply(*self, weights, bias)  # type: ignore[no-untyped-call]
+        return out
+
+
+class _Met(NamedTuple):
+    """The distinct `rows` that one part has met, the slot of each among them, and a strip for each
+    slot. What an earlier part left here does no harm."""
+
+    rows: Ints
+    slots: Ints
+    kept: Strips
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, chosen: Ints, weights: Tensor) -> Tensor:
-        x, width = rows.detach().numpy(), weights.shape[1]
-        active, counts = np.empty(x.shape, np.uint16), np.empty(len(x), np.uint16)
-        _find_active(x, active, counts)
+    def forward(context: Any, rows: Tensor, chosen: Ints, weights: Tensor, bias: Tensor) -> Tensor:
+        x, out = room_for(*rows.shape), bias.expand(chosen.shape[1], -1).clone()
+        patches, width = out.shape
+        kept = strips(torch.empty_like(out), width)
+        met = _Met(np.zeros(patches, np.uint32), np.zeros(len(rows), np.uint32), kept)
         context.save_for_backward(rows, weights)
-        context.inputs = inputs = x, active, counts, chosen
-        out = torch.zeros(chosen.shape[1], width)
-        views = (strips(each, width) for each in (weights, torch.empty(out.shape), out))
-        _convolve(*inputs, _room(rows, chosen), *views)
+        context.inputs = inputs = x, chosen, met, strips(weights, width)
+        _convolve(rows.detach().numpy(), *inputs, strips(out, width))
         return out
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor]:
-        (rows, weights), gradient = context.saved_tensors, gradients[0].contiguous()
-        for_rows, for_weights = torch.zeros(rows.shape), torch.zeros(weights.shape)
-        tensors = weights, torch.empty(gradient.shape), gradient, for_weights
-        views = (strips(each, weights.shape[1]) for each in tensors)
-        arrays: list[Any] = [*context.inputs, _room(rows, context.inputs[-1]), *views]
-        _back(context.needs_input_grad[0], for_rows.numpy(), *arrays)
-        return for_rows, None, for_weights
-
-
-def _room(rows: Tensor, chosen: Ints) -> tuple[Ints, Ints]:
-    return np.zeros(len(rows), np.uint32), np.zeros(chosen.shape[1], np.uint32)
-
-
-@kernel
-def _find_active(x: Floats, active: Ints, counts: Ints) -> None:
-    for row in range(len(x)):
-        counts[row] = list_active(x[row], active[row])
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor, Tensor]:
+        for_rows, for_weights = map(torch.zeros_like, context.saved_tensors)
+        gradient = gradients[0].contiguous()
+        views = (strips(each, gradient.shape[1]) for each in (gradient, for_weights))
+        arrays: list[Any] = [for_rows.numpy(), *context.inputs, *views]
+        _back(context.needs_input_grad[0], *arrays)
+        return for_rows, None, for_weights, gradient.sum(0, keepdim=True)
 
 
 @inner
-def _meet(chosen: Ints, slots: Ints, met: Ints) -> Any:
-    """List the distinct rows in `met`, note the slot of each there, and give their count.
-    What an earlier call left in the two does no harm."""
-    count = np.uint64(0)
-    for row in chosen:
-        slot = np.uint64(slots[row])
-        new = (slot >= count) | (met[slot] != row)
-        slots[row], met[count] = count if new else slot, row
-        count += np.uint64(new)
-    return count
+def _is_new(row: int, met: _Met, count: int) -> bool:
+    """If it is not among the `count` rows met so far, it takes the next slot."""
+    slot = met.slots[row]
+    if (slot < count) & (met.rows[slot] == row):
+        return False
+    met.slots[row], met.rows[count] = count, row
+    return True
 
 
 @kernel
 def _convolve(
-    x: Floats,
-    active: Ints,
-    counts: Ints,
-    chosen: Ints,
-    room: tuple[Ints, Ints],
-    weights: Array,
-    products: Array,
-    out: Array,
+    rows: Floats, x: Nonzeros, chosen: Ints, met: _Met, weights: Strips, out: Strips
 ) -> None:
-    """`active` and `counts` list the channels of each row of `x` that are not 0."""
-    slots, met = room
+    """Fill `x` from `rows`, and add the products to `out`."""
+    for row in range(len(rows)):
+        keep(rows[row], x, row)
     for part in range(len(chosen)):
-        own = weights[part * x.shape[1] :]
-        for slot in range(_meet(chosen[part], slots, met)):
-            row = met[slot]
-            store(products, slot, plus_product(zeros(out), x[row], active[row, : counts[row]], own))
+        first, count = part * rows.shape[1], 0
         for patch, row in enumerate(chosen[part]):
-            store(out, patch, plus(load(out, patch), 1, load(products, slots[row])))
+            if _is_new(row, met, count):
+                store(met.kept, count, plus_product(zeros(out), x, row, weights, first))
+                count += 1
+            store(out, patch, plus(load(out, patch), 1, load(met.kept, met.slots[row])))
 
 
 @kernel
 def _back(
     onward: bool,
     for_x: Floats,
-    x: Floats,
-    active: Ints,
-    counts: Ints,
+    x: Nonzeros,
     chosen: Ints,
-    room: tuple[Ints, Ints],
-    weights: Array,
-    for_products: Array,
-    gradient: Array,
-    for_weights: Array,
+    met: _Met,
+    weights: Strips,
+    gradient: Strips,
+    for_weights: Strips,
 ) -> None:
     """Without `onward`, `for_x` is left as it is."""
-    slots, met = room
     for part in range(len(chosen)):
-        first, count = part * x.shape[1], _meet(chosen[part], slots, met)
-        for slot in range(count):
-            store(for_products, slot, zeros(gradient))
+        first, count = part * for_x.shape[1], 0
         for patch, row in enumerate(chosen[part]):
-            total = plus(load(for_products, slots[row]), 1, load(gradient, patch))
-            store(for_products, slots[row], total)
+            total = load(gradient, patch)
+            if _is_new(row, met, count):
+                count += 1
+            else:
+                total = plus(total, 1, load(met.kept, met.slots[row]))
+            store(met.kept, met.slots[row], total)
         for slot in range(count):
-            row, total = met[slot], load(for_products, slot)
-            for k in range(counts[row]):
-                channel = active[row, k]
+            row, total = met.rows[slot], load(met.kept, slot)
+            for k in range(x.counts[row]):
+                channel = x.places[row, k]
                 at = first + channel
-                store(for_weights, at, plus(load(for_weights, at), x[row, channel], total))
+                store(for_weights, at, plus(load(for_weights, at), x.values[row, k], total))
                 if onward:
                     for_x[row, channel] += summed(times(load(weights, at), total))

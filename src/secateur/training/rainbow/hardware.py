@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import prod
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from secateur.errors import InputError, require_one_of
+from secateur.kernels import CACHE_LINE
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 
@@ -27,6 +31,13 @@ class Hardware(NamedTuple):
     def cuda(self) -> bool:
         return torch.device(self.device).type == "cuda"
 
+    def matrices(self, *shape: int) -> Tensor:
+        """Of zeros. For our kernels a matrix lies in memory column by column, so that an input's
+        weights are together."""
+        if self.compiled:
+            return large_array(*shape[:-2], shape[-1], shape[-2]).zero_().mT
+        return torch.zeros(shape, dtype=self.dtype, device=self.device)
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Our kernels share two cores by whole jobs, and torch then gets one thread in each."""
@@ -36,6 +47,14 @@ class Hardware(NamedTuple):
             yield
         finally:
             torch.set_num_threads(before)
+
+
+def large_array(*shape: int) -> Tensor:
+    """Of float32, and not filled in. Unlike torch, numpy asks Linux for huge pages, through which
+    kernels stream faster."""
+    room = np.empty(prod(shape) + CACHE_LINE, np.float32)
+    aligned = room[-room.ctypes.data % CACHE_LINE // room.itemsize :]
+    return torch.from_numpy(aligned[: prod(shape)].reshape(shape))
 
 
 def choose_device(name: str) -> str:

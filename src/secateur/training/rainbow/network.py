@@ -39,7 +39,7 @@ class Layer(NamedTuple):
     def apply(self, weight: Tensor, bias: Tensor, x: Tensor | Windows) -> Tensor:
         """To images, to the windows of their patches, or to a row for each sample."""
         if isinstance(x, Windows):
-            return x.convolve(weight.T).add_(bias)
+            return x.convolve(weight.T, bias)
         if x.dim() == 4:
             return conv2d(x, self.shaped(weight), bias[0], self.stride)
         if self.sparse:
@@ -162,7 +162,8 @@ class Target:
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        self.copies = [p.state[0].to(p.drawn.dtype, copy=True) for p in network.parameters()]
+        self.copies = [p.hardware.matrices(2, *p.drawn.shape) for p in network.parameters()]
+        self.catch_up()
 
     def catch_up(self) -> None:
         for copy, parameter in zip(self.copies, self._network.parameters(), strict=True):

@@ -37,18 +37,13 @@ def adam_at(step: int, rate: float, epsilon: float) -> Tensor:
 
 
 class Parameter:
-    """A matrix. `state` is (3, 2, rows, columns): the MEAN and SPREAD, and their two moments.
-
-    For our kernels it lies in memory column by column, so that an input's weights are together.
-    """
+    """A matrix. `state` is (3, 2, rows, columns): the MEAN and SPREAD, and their two moments."""
 
     def __init__(self, mean: Floats, spread: float, hardware: Hardware) -> None:
-        device, dtype, self._compiled = hardware
-        self.state = torch.zeros((3, 2, *mean.shape), device=device)
-        if self._compiled:
-            self.state = self.state.mT.contiguous().mT
+        self.hardware, device = hardware, hardware.device
+        self.state = hardware._replace(dtype=torch.float32).matrices(3, 2, *mean.shape)
         self.state[0, MEAN], self.state[0, SPREAD] = torch.from_numpy(mean), spread
-        self.drawn = torch.zeros_like(self.state[0, MEAN], dtype=dtype, requires_grad=True)
+        self.drawn = hardware.matrices(*mean.shape).requires_grad_()
         self.noise = Noise(*(torch.zeros(size, device=device) for size in mean.shape))
 
     def draw(self, noise: Noise) -> None:
@@ -58,7 +53,7 @@ class Parameter:
 
     def learn(self, gradient: Tensor, adam: Tensor, noise: Noise) -> None:
         """Step along the gradient of the drawn weights, then draw with new noise."""
-        if self._compiled:
+        if self.hardware.compiled:
             matrices = self.state.mT, gradient.T.contiguous(), self.drawn.detach().T
             arrays: list[Any] = [part.numpy() for part in (*matrices, *self.noise, *noise)]
             _learn(*arrays, *adam.numpy())

@@ -11,21 +11,16 @@ import torch
 from torch import Tensor
 
 from secateur import threads
-from secateur.arrays import Array, Floats, Ints
+from secateur.arrays import Floats
 from secateur.kernels import CACHE_LINE, kernel, prefetch, summing_kernel
+from secateur.training.rainbow.hardware import large_array
+from secateur.training.rainbow.nonzeros import Nonzeros, keep, plus_product, room_for
 from secateur.training.rainbow.parameters import Noise
-from secateur.training.rainbow.strips import (
-    list_active,
-    load,
-    plus,
-    plus_product,
-    store,
-    strips,
-    times,
-)
+from secateur.training.rainbow.strips import Strips, load, plus, store, strips, times
 
 STRIP = 64  # The sums of that many units fit in the registers.
 _BLOCK = 64  # A strip for each of that many inputs fits in the nearest cache.
+_LINE = CACHE_LINE // 4  # Numbers.
 _LINES_AHEAD = 4  # Fetched for each pair of samples: a row in all, if half of a batch is active.
 
 
@@ -41,12 +36,12 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
         x, weights = context.saved_tensors
-        found = torch.zeros(x.shape), torch.empty(weights.shape)
+        found = torch.zeros(x.shape), large_array(*weights.shape)
         tensors = x, weights, gradients[0].contiguous(), *found
         arrays = [each.detach().numpy() for each in tensors]
 
         def back(start: int, stop: int) -> None:
-            _back(np.empty(len(x), np.int64), start, stop, *arrays)
+            _back(room_for(1, len(x)), start, stop, *arrays)
 
         finish = threads.begin(lambda: back(0, len(weights) // 2))
         back(len(weights) // 2, len(weights))
@@ -60,8 +55,8 @@ sparse_product: Callable[[Tensor, Tensor], Tensor] = _Product.apply
 class _Noisy(NamedTuple):
     """Strips of the spread and of the units' noise, and the noise of each input."""
 
-    spread: Array
-    units: Array
+    spread: Strips
+    units: Strips
     inputs: Floats
 
 
@@ -73,31 +68,24 @@ def drawn_product(x: Tensor, mean: Tensor, spread: Tensor, noise: Noise) -> Tens
 
 def _product(x: Tensor, weights: Tensor, noisy: _Noisy | None) -> Tensor:
     out, block = torch.zeros(len(x), weights.shape[1]), torch.empty(_BLOCK, STRIP)
-    room = np.empty((len(x), _BLOCK), np.uint8), np.empty(len(x), np.uint8), strips(block, STRIP)
+    room = room_for(len(x), _BLOCK), strips(block, STRIP)
     _multiply(x.detach().numpy(), strips(weights, STRIP), noisy, strips(out, STRIP), *room)
     return out
 
 
 @kernel
 def _multiply(
-    x: Floats,
-    weights: Array,
-    noisy: _Noisy | None,
-    out: Array,
-    active: Ints,
-    counts: Ints,
-    block: Array,
+    x: Floats, weights: Strips, noisy: _Noisy | None, out: Strips, active: Nonzeros, block: Strips
 ) -> None:
-    """`weights` and `out` are strips, row after row. `block` holds one strip of the weights of some
-    inputs, and `active` lists those of them that are not 0 in each sample."""
-    samples, across = len(x), len(out) // len(x)
-    share = -(-_BLOCK // samples)
+    """`block` holds one strip of the weights of some inputs, and `active` those inputs."""
+    samples, across = len(x), len(out.numbers) // len(x)
+    lines = -(-_BLOCK // samples) * STRIP // _LINE
     for first in range(0, x.shape[1], _BLOCK):
-        inputs, coming = x[:, first : first + _BLOCK], (first + _BLOCK) * across
+        coming = (first + _BLOCK) * across * STRIP
         for sample in range(samples):
-            counts[sample] = list_active(inputs[sample], active[sample])
+            keep(x[sample, first : first + _BLOCK], active, sample)
         for strip in range(across):
-            for k in range(inputs.shape[1]):
+            for k in range(min(_BLOCK, x.shape[1] - first)):
                 at = (first + k) * across + strip
                 drawn = load(weights, at)
                 if noisy is not None:
@@ -106,18 +94,18 @@ def _multiply(
                 store(block, k, drawn)
             for sample in range(samples):
                 # The next block's weights come from memory meanwhile.
-                for _ in range(share):
-                    prefetch(weights, np.uint64(coming))
+                for _ in range(lines):
+                    prefetch(weights.numbers, np.uint64(coming))
                     if noisy is not None:
-                        prefetch(noisy.spread, np.uint64(coming))
-                    coming += 1
-                needed, at = active[sample, : counts[sample]], sample * across + strip
-                store(out, at, plus_product(load(out, at), inputs[sample], needed, block))
+                        prefetch(noisy.spread.numbers, np.uint64(coming))
+                    coming += _LINE
+                at = sample * across + strip
+                store(out, at, plus_product(load(out, at), active, sample, block, 0))
 
 
 @summing_kernel
 def _back(
-    active: Ints,
+    room: Nonzeros,
     start: int,
     stop: int,
     x: Floats,
@@ -126,9 +114,10 @@ def _back(
     for_x: Floats,
     for_weights: Floats,
 ) -> None:
-    """Both gradients of the inputs from `start` to `stop`, by two `active` samples at a time."""
+    """Both gradients of the inputs from `start` to `stop`, by two samples at a time."""
     for k in range(start, stop):
-        count, row, sums = list_active(x[:, k], active), weights[k], for_weights[k]
+        keep(x[:, k], room, 0)
+        count, row, sums = room.counts[0], weights[k], for_weights[k]
         coming = (k + 2) * len(row)
         for unit in range(len(row)):
             sums[unit] = 0
@@ -136,9 +125,9 @@ def _back(
             for _ in range(_LINES_AHEAD):
                 prefetch(weights, np.uint64(coming))
                 prefetch(for_weights, np.uint64(coming))
-                coming += CACHE_LINE // 4
-            a, b = active[pair], active[min(pair + 1, count - 1)]
-            x_a, x_b = x[a, k], x[b, k] if b != a else np.float32(0)
+                coming += _LINE
+            a, b = room.places[0, pair], room.places[0, min(pair + 1, count - 1)]
+            x_a, x_b = room.values[0, pair], room.values[0, pair + 1]
             from_a, from_b = gradient[a], gradient[b]
             for_a = for_b = np.float32(0)
             for unit in range(len(row)):

@@ -1,32 +1,37 @@
 """Short runs of float32 that a kernel holds in the processor's registers.
 
 A loop over plain numbers keeps its sums in memory, which is several times slower. The functions
-after `strips` are for kernels alone. They count strips from the start of an array, unchecked.
+after `strips` are for kernels alone. They count strips from the start, unchecked.
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-import numpy as np
 from llvmlite import ir
 from numba import float32, types, void
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from torch import Tensor
 
-from secateur.arrays import Array, Floats, Ints
-from secateur.kernels import inner
+from secateur.arrays import Floats
 
 _FUSED = ("contract",)
 
 
-def strips(matrix: Tensor, width: int) -> Array:
-    """A view of a contiguous float32 tensor. Kernels are compiled for each width.
+class Strips(NamedTuple):
+    """`lanes` is as long as a strip, so kernels are compiled for each width.
 
-    Its items are strings of bytes. numba names a record by a count that differs between processes,
-    so with records the cached kernels of two widths could share a name.
+    A wide dtype would not do. numba is slow to recognise strings, and it names a record by a count
+    that differs between processes, so that the cached kernels of two widths could share a name.
     """
-    return matrix.detach().view(-1).numpy().view(f"S{4 * width}")
+
+    numbers: Floats
+    lanes: tuple[bool, ...]
+
+
+def strips(matrix: Tensor, width: int) -> Strips:
+    """A view of a contiguous float32 tensor."""
+    return Strips(matrix.detach().numpy().reshape(-1, width, copy=False), (False,) * width)
 
 
 class _Strip(types.Type):  # type: ignore[misc]
@@ -47,36 +52,37 @@ def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(function))
 
 
-def _held_by(array: Any) -> _Strip:
-    return _Strip(array.dtype.count // 4)
+def _held_by(held: Any) -> _Strip:
+    return _Strip(len(held[1]))
 
 
-def _address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:
-    data = context.make_array(array)(context, builder, arguments[0]).data
-    pointer = context.get_value_type(_held_by(array)).as_pointer()
-    return builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+def _address(context: Any, builder: Any, held: Any, arguments: Any) -> Any:
+    numbers = context.make_array(held[0])(context, builder, builder.extract_value(arguments[0], 0))
+    offset = builder.mul(arguments[1], arguments[1].type(len(held[1])))
+    pointer = context.get_value_type(_held_by(held)).as_pointer()
+    return builder.bitcast(builder.gep(numbers.data, [offset]), pointer)
 
 
 @_operation
-def load(_: Any, array: Any, position: Any) -> Any:
+def load(_: Any, held: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, arguments), align=4)
+        return builder.load(_address(context, builder, held, arguments), align=4)
 
-    return _held_by(array)(array, types.int64), generate
+    return _held_by(held)(held, types.int64), generate
 
 
 @_operation
-def store(_: Any, array: Any, position: Any, strip: Any) -> Any:
+def store(_: Any, held: Any, position: Any, strip: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, arguments), align=4)
+        builder.store(arguments[2], _address(context, builder, held, arguments), align=4)
 
-    return void(array, types.int64, _held_by(array)), generate
+    return void(held, types.int64, _held_by(held)), generate
 
 
 @_operation
-def zeros(_: Any, array: Any) -> Any:
-    """One strip, as wide as the array's."""
-    return _held_by(array)(array), lambda context, *_: context.get_constant_null(_held_by(array))
+def zeros(_: Any, held: Any) -> Any:
+    """One strip, as wide as those held."""
+    return _held_by(held)(held), lambda context, *_: context.get_constant_null(_held_by(held))
 
 
 @_operation
@@ -109,21 +115,3 @@ def summed(_: Any, strip: Any) -> Any:
         return builder.call(total, terms, fastmath=(*_FUSED, "reassoc"))
 
     return float32(strip), generate
-
-
-@inner
-def list_active(x: Floats, active: Ints) -> Any:
-    """List the places where `x` is not 0, and give their count."""
-    count = np.uint64(0)
-    for k in range(len(x)):
-        active[count] = k
-        count += np.uint64(x[k] != 0)
-    return np.int64(count)
-
-
-@inner
-def plus_product(strip: Any, x: Floats, active: Ints, weights: Array) -> Any:
-    """`strip + x[active] @ weights[active]`"""
-    for k in range(len(active)):
-        strip = plus(strip, x[active[k]], load(weights, active[k]))
-    return strip
