@@ -6,9 +6,10 @@ Make Tianshou an environment of its own first, and give its Python:
 """
 
 import argparse
-import subprocess
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
+from statistics import fmean
+from subprocess import PIPE, Popen
 
 from tabulate import tabulate
 
@@ -17,19 +18,22 @@ from secateur.api.rainbow import plan_run
 
 # The more varied a game's frames, the slower Secateur learns. These go from plain to busy.
 GAMES = ["Pong", "MsPacman", "SpaceInvaders", "BeamRider"]
-PLAYED, SECONDS = 8_000, 8
+PLAYED, TURNS, SECONDS = 8_000, 15, 2
 
 
-def ours(game: str, cores: int) -> float:
-    run, _ = plan_run(game, device="cpu")
-    with threads.using(cores):
-        return run.steps_per_second(PLAYED, SECONDS)
-
-
-def theirs(python: str, game: str, cores: int) -> float:
+def race(python: str, game: str, cores: int) -> tuple[float, float]:
+    """Ours and theirs. They take turns, so that a slow spell of the machine falls on both."""
     script = Path(__file__).with_name("tianshou_rainbow.py")
     command = [python, str(script), game, str(cores), str(SECONDS)]
-    return float(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])
+    run, _ = plan_run(game, device="cpu")
+    with threads.using(cores), Popen(command, stdin=PIPE, stdout=PIPE, text=True) as peer:
+        peer.stdout.readline()
+        ours, theirs = [], []
+        for speed in islice(run.speeds(PLAYED, SECONDS), TURNS):
+            print(file=peer.stdin, flush=True)
+            ours.append(speed)
+            theirs.append(float(peer.stdout.readline()))
+    return fmean(ours), fmean(theirs)
 
 
 def main() -> None:
@@ -39,8 +43,7 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     options, rows = parser.parse_args(), []
     for game, cores in product(options.games, options.threads):
-        setting = (f"ALE/{game}-v5", cores)
-        mine, peer = ours(*setting), theirs(options.python, *setting)
+        mine, peer = race(options.python, f"ALE/{game}-v5", cores)
         rows.append([game, cores, mine, peer, mine / peer])
     headers = ["game", "threads", "Secateur (steps/s)", "Tianshou (steps/s)", "ratio"]
     print(tabulate(rows, headers, "github", floatfmt=".3g"))

@@ -1,6 +1,7 @@
 """Tianshou's Rainbow, with the published settings. It runs in an environment of its own.
 
-Arguments: game, threads, seconds to time. It prints the steps a second.
+Arguments: game, threads, seconds. For each line of input it trains that long, and prints the steps
+a second.
 """
 
 import sys
@@ -54,8 +55,10 @@ def train(steps):
 
 
 train(40)
-steps, start = 0, time.perf_counter()
-while (seconds := time.perf_counter() - start) < least:
-    train(8)
-    steps += 8
-print(steps / seconds)
+print("ready", flush=True)
+for _ in sys.stdin:
+    steps, start = 0, time.perf_counter()
+    while (seconds := time.perf_counter() - start) < least:
+        train(8)
+        steps += 8
+    print(steps / seconds, flush=True)

@@ -14,7 +14,7 @@ from secateur.training.rainbow.run import Run
 
 def test_a_long_study_is_foretold_by_the_speed_of_every_game(tmp_path, monkeypatch, capsys):
     speeds = iter([200, 50])
-    monkeypatch.setattr(Run, "steps_per_second", lambda _: next(speeds))
+    monkeypatch.setattr(Run, "speeds", lambda _: speeds)
     monkeypatch.setattr(Run, "start", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         secateur.reproduce("surrogate", games="Pong,BeamRider", steps=720_000, out=tmp_path)

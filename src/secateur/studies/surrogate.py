@@ -134,7 +134,7 @@ def _require_same_training(folder: Path, training: Mapping[str, Any]) -> None:
 def _announce(runs: Sequence["Run"], explained_steps: int) -> None:
     training = "Every agent is trained already."
     if runs:
-        steps, speed = sum(run.steps for run in runs), runs[0].steps_per_second()
+        steps, speed = sum(run.steps for run in runs), next(runs[0].speeds())
         if steps / speed > _WORTH_TIMING_EVERY_GAME:
             speed = harmonic_mean([speed, *_speeds(runs[1:])])
         training = (
@@ -153,7 +153,7 @@ def _announce(runs: Sequence["Run"], explained_steps: int) -> None:
 def _speeds(runs: Sequence["Run"]) -> Iterator[float]:
     with progress("timing", "games", len(runs)) as bar:
         for run in runs:
-            yield run.steps_per_second()
+            yield next(run.speeds())
             bar.update()
 
 

@@ -42,18 +42,19 @@ class Run:
         setting = (self.steps, self.game.seed, self.precision, self.device)
         return Learner(self.settings, arcade, *setting), arcade
 
-    def steps_per_second(self, played: int = 1_000, least: float = 3) -> float:
-        """Measured on `least` seconds of learning, after some steps of play. Frames that are all
-        alike, as at the start of a game, would be learnt from too fast."""
+    def speeds(self, played: int = 1_000, least: float = 3) -> Iterator[float]:
+        """The steps a second of each next `least` seconds of learning, after some steps of play.
+        Frames that are all alike, as at the start of a game, would be learnt from too fast."""
         early = replace(self.settings, steps_before_learning=played, capacity=played + 10_000)
         learner, _ = replace(self, settings=early, steps=early.capacity).start()
-        with learner.hardware.in_use():
-            while learner.updates < 6:
-                learner.advance()
-            before, start = learner.steps, time.perf_counter()
-            while (seconds := time.perf_counter() - start) < least or learner.steps == before:
-                learner.advance()
-        return (learner.steps - before) / seconds
+        while True:
+            with learner.hardware.in_use():
+                while learner.updates < 6:
+                    learner.advance()
+                before, start = learner.steps, time.perf_counter()
+                while (seconds := time.perf_counter() - start) < least or learner.steps == before:
+                    learner.advance()
+            yield (learner.steps - before) / seconds
 
 
 @dataclass(frozen=True)
