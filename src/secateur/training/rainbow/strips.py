@@ -26,12 +26,12 @@ class Strips(NamedTuple):
     """
 
     numbers: Floats
-    lanes: tuple[bool, ...]
+    lanes: tuple[None, ...]
 
 
 def strips(matrix: Tensor, width: int) -> Strips:
     """A view of a contiguous float32 tensor."""
-    return Strips(matrix.detach().numpy().reshape(-1, width, copy=False), (False,) * width)
+    return Strips(matrix.detach().numpy().reshape(-1, width, copy=False), (None,) * width)
 
 
 class _Strip(types.Type):  # type: ignore[misc]
