@@ -6,7 +6,9 @@ BALL, PADDLE = (236, 236, 236), (92, 186, 92)
 
 
 def height_of(colour, screen):
-    rows = np.nonzero((screen[34:194] == colour).all(axis=2))[0]
+    field = screen[34:194]
+    (found,) = np.nonzero(field[..., 0].ravel() == colour[0])  # One channel first, for speed.
+    rows = found[(field.reshape(-1, 3)[found] == colour).all(axis=1)] // field.shape[1]
     return rows.mean() if len(rows) else 80
 
 
