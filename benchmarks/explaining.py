@@ -80,20 +80,20 @@ def sprites():
 def bare(game, agent, episodes):
     """The emulator and the agent alone. Give the number of steps."""
     emulators = [game.emulator(number) for number in range(episodes)]
-    actions, memory, steps = emulators[0].getMinimalActionSet(), agent.start(episodes), 0
+    actions, memory, steps = emulators[0].ale.getMinimalActionSet(), agent.start(episodes), 0
     for number, emulator in enumerate(emulators):
         for _ in range(number):
             emulator.act(actions[0])
-    frames = np.array([[emulator.getScreenRGB()] * 2 for emulator in emulators])
+    frames = np.array([[emulator.ale.getScreenRGB()] * 2 for emulator in emulators])
     for _ in range(game.max_steps):
         scores, memory = agent.act(frames, memory)
         for emulator, screens, action in zip(emulators, frames, scores.argmax(1), strict=True):
             for frame in range(4):
                 emulator.act(actions[action])
                 if frame >= 2:
-                    emulator.getScreenRGB(screens[frame - 2])
+                    emulator.ale.getScreenRGB(screens[frame - 2])
         steps += len(emulators)
-        rows = [row for row, emulator in enumerate(emulators) if not emulator.game_over()]
+        rows = [row for row, emulator in enumerate(emulators) if not emulator.ale.game_over()]
         if not rows:
             break
         if len(rows) < len(emulators):

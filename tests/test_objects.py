@@ -179,7 +179,9 @@ def test_positions_follow_the_consoles_memory(name):
                 if episode.steps % 5 == 0
                 else episode.chosen[-1]
             )
-            rows.append((cast.see(episode.screens, tracks), episode._emulator.getRAM().astype(int)))
+            rows.append(
+                (cast.see(episode.screens, tracks), episode._emulator.ale.getRAM().astype(int))
+            )
     for kind, axis, remembered in MEMORY[name]:
         sightings = [
             (own[own[:, AREA].argmax(), axis], remembered(m))

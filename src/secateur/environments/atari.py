@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from ale_py import Action, ALEInterface, LoggerMode, roms
+from ale_py import Action, roms
 from ale_py.registration import rom_id_to_name
 
 from secateur.arrays import Array
+from secateur.environments.emulators import Emulator, minimal_actions
 from secateur.errors import InputError, suggest
 
 FRAMES_PER_STEP = 4
@@ -46,16 +47,11 @@ class Game:
 
     @cached_property
     def actions(self) -> tuple[str, ...]:
-        return tuple(action.name for action in self.emulator(0).getMinimalActionSet())
+        return tuple(action.name for action in minimal_actions(self.rom))
 
-    def emulator(self, episode: int) -> ALEInterface:
-        ALEInterface.setLoggerMode(LoggerMode.Error)
-        emulator = ALEInterface()
-        emulator.setInt("random_seed", (_FIRST_SEED + _SEEDS_APART * self.seed + episode) % 2**31)
-        emulator.setFloat("repeat_action_probability", self.sticky)
-        emulator.loadROM(self.rom)
-        emulator.reset_game()
-        return emulator
+    def emulator(self, episode: int) -> Emulator:
+        seed = (_FIRST_SEED + _SEEDS_APART * self.seed + episode) % 2**31
+        return Emulator(self.rom, seed, self.sticky)
 
 
 class Episode:
@@ -68,13 +64,13 @@ class Episode:
     def __init__(self, game: Game, number: int, restarts: bool) -> None:
         self.number, self._max_steps, self._restarts = number, game.max_steps, restarts
         self._emulator = emulator = game.emulator(number)
-        self._actions = emulator.getMinimalActionSet()
+        self._actions = minimal_actions(game.rom)
         self._presses = [1, 2] if restarts and self._actions[1].name == "FIRE" else []
         self.score, self.fresh, self.lost_life = 0, True, False
         self.chosen: list[int] = []
         for _ in range(number % _NOOP_STARTS):
             self.score += emulator.act(Action.NOOP)
-        self.screens: Array = np.stack([emulator.getScreenRGB()] * 2)
+        self.screens: Array = np.stack([emulator.ale.getScreenRGB()] * 2)
         self._lives = 0
         self._press(self._presses)
 
@@ -84,7 +80,7 @@ class Episode:
 
     @property
     def finished(self) -> bool:
-        return bool(self._emulator.game_over())
+        return bool(self._emulator.ale.game_over())
 
     @property
     def over(self) -> bool:
@@ -94,7 +90,7 @@ class Episode:
         """Leave the last two frames in `screens`."""
         self.chosen.append(action)
         self._hold(action)
-        before, self._lives = self._lives, self._emulator.lives()
+        before, self._lives = self._lives, self._emulator.ale.lives()
         self.lost_life = 0 < self._lives < before
         self.fresh = self._restarts and self.lost_life
         if self.fresh:
@@ -103,10 +99,10 @@ class Episode:
     def _press(self, actions: list[int]) -> None:
         for action in actions:
             self._hold(action)
-        self._lives = self._emulator.lives()
+        self._lives = self._emulator.ale.lives()
 
     def _hold(self, action: int) -> None:
         for remaining in range(FRAMES_PER_STEP - 1, -1, -1):
             self.score += self._emulator.act(self._actions[action])
             if remaining < 2:
-                self._emulator.getScreenRGB(self.screens[1 - remaining])
+                self._emulator.ale.getScreenRGB(self.screens[1 - remaining])
