@@ -1,3 +1,4 @@
+import gc
 from itertools import count
 
 import pytest
@@ -14,6 +15,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The libraries make a million objects that last. Spare the collector from looking at them."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture
