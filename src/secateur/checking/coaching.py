@@ -134,11 +134,18 @@ class Coach:
             guide.anchor, guide.gains = self._visits(chain, guide), self._gains(chain, rows, guide)
 
     def _visits(self, chain: Steps, guide: _Guide) -> Floats:
-        turned, mass, total = chain.T, self._starts, np.zeros(len(self._starts))
+        """Most states are never reached under a given policy, so the steps leave those out."""
+        from scipy.sparse.csgraph import dijkstra
+
+        depths = dijkstra(chain, indices=self._starts.nonzero()[0], unweighted=True, min_only=True)
+        near, visits = np.flatnonzero(depths < guide.steps), np.zeros(len(depths))
+        turned, moving = chain[near][:, near].T, guide.stage.moving[near]
+        mass, total = self._starts[near], visits[near]
         for _ in range(guide.steps):
-            total += (mass := mass * guide.stage.moving)
+            total += (mass := mass * moving)
             mass = guide.discount * (turned @ mass)
-        return np.asarray(total)
+        visits[near] = total
+        return visits
 
     def _gains(self, chain: Steps, rows: Ints, guide: _Guide) -> Floats:
         ground, (moving, ends), chosen = self.ground, guide.stage, self.ground.arena.chosen

@@ -7,7 +7,7 @@ floating point cannot settle.
 from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import cycle, groupby, islice, product
+from itertools import chain, cycle, groupby, islice, product
 from math import prod
 
 import numpy as np
@@ -59,12 +59,14 @@ def probabilities(
     space: StateSpace, states: Ints, actions: Ints, row_start: Ints, targets: Ints
 ) -> Array:
     """The entries of some rows. Row r leaves `states[r]` by `actions[r]`, in the space's order."""
+    rows = np.flatnonzero(np.isin(actions, _left_to_chance(space)))
+    states, actions = states[rows], actions[rows]
     outcomes = _outcomes_by_command(space, states, actions)
-    written = {command: sorted(command.written) for command in outcomes}
-    reached = space.values(targets).tolist()
-    entries = np.empty(len(targets), object)
-    for row, commands in enumerate(_commands_by_row(space, outcomes, states, actions)):
-        factors = [(outcomes[command][int(states[row])], written[command]) for command in commands]
+    written = {each: sorted(each.written) for each in outcomes if _branches(each)}
+    reached, entries = space.values(targets).tolist(), np.full(len(targets), Fraction(1))
+    by_row = _commands_by_row(space, outcomes, states, actions)
+    for row, state, commands in zip(rows, states.tolist(), by_row, strict=True):
+        factors = [(outcomes[each][state], written[each]) for each in commands if each in written]
         for entry in range(row_start[row], row_start[row + 1]):
             values = reached[entry]
             chances = (each[tuple(values[v] for v in variables)] for each, variables in factors)
@@ -72,12 +74,22 @@ def probabilities(
     return entries
 
 
+def _branches(command: Command) -> bool:
+    """One that does not has a single outcome, whose chance is 1."""
+    return len(command.updates) > 1
+
+
+def _left_to_chance(space: StateSpace) -> list[int]:
+    actions = enumerate(space.program.actions)
+    return [k for k, action in actions if any(map(_branches, chain(*action.parts)))]
+
+
 def _commands_by_row(
     space: StateSpace, outcomes: dict[Command, dict[int, Outcomes]], states: Ints, actions: Ints
 ) -> Iterator[tuple[Command, ...]]:
     """A state's rows for one action run through the combinations of its enabled commands."""
     for (state, action), rows in groupby(zip(states.tolist(), actions.tolist(), strict=True)):
-        parts = space.program.actions[action].parts if action >= 0 else ()
+        parts = space.program.actions[action].parts
         combinations = product(*([c for c in part if state in outcomes[c]] for part in parts))
         yield from islice(cycle(combinations), len(list(rows)))  # Two picks may share them.
 
@@ -86,9 +98,9 @@ def _outcomes_by_command(
     space: StateSpace, states: Ints, actions: Ints
 ) -> dict[Command, dict[int, Outcomes]]:
     found = {}
-    for index, action in enumerate(space.program.actions):
-        taken = np.unique(states[actions == index])
-        for command in (command for part in action.parts for command in part):
+    for index in np.unique(actions):
+        action, taken = space.program.actions[index], np.unique(states[actions == index])
+        for command in chain(*action.parts):
             enabled = taken[space.evaluate((command.guard,), taken)[:, 0] != 0]
             found[command] = dict(
                 zip(enabled.tolist(), _outcomes(space, command, enabled), strict=True)
@@ -97,9 +109,10 @@ def _outcomes_by_command(
 
 
 def _outcomes(space: StateSpace, command: Command, states: Ints) -> list[Outcomes]:
-    """For each state, the chance of each new valuation of the variables that the command writes."""
+    """For each state, the chance of each new valuation of the variables that the command writes.
+    They are left empty if it does not branch."""
     outcomes: list[Outcomes] = [defaultdict(Fraction) for _ in states]
-    if not outcomes:
+    if not (outcomes and _branches(command)):
         return outcomes
     before, written = space.values(states), sorted(command.written)
     chances = np.maximum([evaluate(space, u.probability, states) for u in command.updates], 0)
