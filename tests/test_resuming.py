@@ -118,8 +118,6 @@ def test_interrupted_training_keeps_its_best_beside_the_old_file(write, tmp_path
 
 @pytest.mark.parametrize("recipe", ["small", "paper"])
 def test_a_collection_continues_with_the_episodes_that_are_missing(tmp_path, monkeypatch, recipe):
-    for name in ("_SCENERY_STEPS", "_RANDOM_STEPS"):
-        monkeypatch.setattr(f"secateur.surrogate.small.audition.{name}", 300)
     options = {"episodes": 10, "max_steps": 60, "recipe": recipe}
     whole, begun = secateur.explain("ALE/Pong-v5", Chaser(), **options), []
 

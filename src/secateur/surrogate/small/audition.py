@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count, islice
 
 import numpy as np
 
+from secateur.arrays import Ints
 from secateur.environments.atari import Episode, Game
 from secateur.policies.pixels.protocol import CheckedAgent
 from secateur.sprites.cast import Cast
@@ -21,26 +23,38 @@ _HELD = 6  # For so many steps a random action is held on average, so that a slo
 
 
 def audition(game: Game, agent: CheckedAgent | None) -> Cast:
-    wandering = _at_random(game)
-    screens = [each.screens[1].copy() for each in islice(wandering, 0, _SCENERY_STEPS, 10)]
-    scenery, episodes = Scenery.of(np.array(screens)), defaultdict(list)
+    colours, wandered = _wander(replace(game, max_steps=_LONGEST))
+    scenery, played = Scenery(colours), defaultdict(list)
 
-    def watch(episode: Episode, action: int = -1) -> None:
-        first, last = map(scenery.runs, episode.screens)
-        episodes[episode.number].append(Glimpse(first, last, action))
+    def watch(episode: Episode) -> None:
+        played[episode.number].append(_glimpse(scenery, episode))
 
-    for episode in islice(wandering, _RANDOM_STEPS):
-        watch(episode, episode.chosen[-1])
     if agent:
         short = replace(game, max_steps=min(game.max_steps, _AGENT_STEPS))
         play(short, agent, range(_FIRST_EPISODE - _AGENT_EPISODES, _FIRST_EPISODE), watch)
-    return find_cast(scenery, list(episodes.values()))
+    return find_cast(scenery, [*wandered, *played.values()])
+
+
+@lru_cache(maxsize=1)
+def _wander(game: Game) -> tuple[Ints, list[list[Glimpse]]]:
+    """The scenery's colours, and the episodes of random play. They are the same for every agent."""
+    wandering, episodes = _at_random(game), defaultdict(list)
+    screens = [each.screens[1].copy() for each in islice(wandering, 0, _SCENERY_STEPS, 10)]
+    scenery = Scenery.of(np.array(screens))
+    for episode in islice(wandering, _RANDOM_STEPS):
+        episodes[episode.number].append(_glimpse(scenery, episode, episode.chosen[-1]))
+    return scenery.colours, list(episodes.values())
+
+
+def _glimpse(scenery: Scenery, episode: Episode, action: int = -1) -> Glimpse:
+    first, last = map(scenery.runs, episode.screens)
+    return Glimpse(first, last, action)
 
 
 def _at_random(game: Game) -> Iterator[Episode]:
     random = np.random.default_rng(game.seed)
     for number in count(_FIRST_EPISODE):
-        episode, action = Episode(replace(game, max_steps=_LONGEST), number, False), 0
+        episode, action = Episode(game, number, False), 0
         while not episode.over:
             if random.random() < 1 / _HELD:
                 action = int(random.integers(len(game.actions)))
