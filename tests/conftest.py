@@ -17,6 +17,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# These files go first, so that two workers compile different kernels and end together.
+SLOW = """rainbow studies objects manual shrink reports workers resuming small_trees distill zoo
+command_line explain gym_models limits simulation"""
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(SLOW.split())}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
+
 def pytest_collection_finish():
     """The libraries make a million objects that last. Spare the collector from looking at them."""
     gc.freeze()

@@ -12,7 +12,6 @@ from sb3_contrib.common.maskable.utils import get_action_masks
 from sb3_contrib.common.wrappers import ActionMasker
 from scipy import stats
 from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.monitor import Monitor
 
 import secateur
@@ -49,19 +48,18 @@ def taught(name, sharpness):
 
 
 def rollouts(model, name, deterministic, count=600):
-    """The return and the last reward of the first episode of each of many environments."""
-    environments = make_vec_env(name, 50, seed=0)
-    returns, last = [], []
-    for _ in range(count // 50):
-        observations, running = environments.reset(), np.ones(50, bool)
-        total, final = np.zeros((2, 50))
-        while running.any():
-            actions = model.predict(observations, deterministic=deterministic)[0]
-            observations, rewards, done, _ = environments.step(actions)
-            total, final = total + rewards * running, np.where(running, rewards, final)
-            running &= ~done
-        returns, last = [*returns, *total], [*last, *final]
-    return np.array(returns), np.array(last)
+    """The return and the last reward of each of many episodes, played side by side."""
+    environments, (returns, last) = [gymnasium.make(name) for _ in range(50)], np.zeros((2, count))
+    for first in range(0, count, 50):
+        running = {k: environments[k % 50].reset(seed=k)[0] for k in range(first, first + 50)}
+        while running:
+            actions, _ = model.predict(np.array([*running.values()]), deterministic=deterministic)
+            for k, action in zip(list(running), actions.tolist(), strict=True):
+                running[k], last[k], *ended, _ = environments[k % 50].step(action)
+                returns[k] += last[k]
+                if any(ended):
+                    del running[k]
+    return returns, last
 
 
 @pytest.mark.parametrize("stochastic", [False, True])
