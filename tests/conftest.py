@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    """The libraries make a million objects that last. Spare the collector from looking at them."""
+    """The libraries make many objects that last. Spare the collector from looking at them."""
     gc.freeze()
     gc.set_threshold(50_000)
 
